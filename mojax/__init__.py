@@ -1,0 +1,33 @@
+"""Convex coverage sets of multi-objective coordination graphs, with a certified error."""
+
+from mojax.coverage.driver import InfeasibleError, NoSolutionError, coverage_set
+from mojax.coverage.linear_support import LinearSupport
+from mojax.coverage.result import Coverage, CoverageSet, Status
+from mojax.graphs.factors import from_factors
+from mojax.graphs.graph import Graph, payoff
+from mojax.graphs.random import random_graph
+from mojax.io.read import read
+from mojax.solvers.elimination.solver import TooWideError, VariableElimination
+from mojax.solvers.messages.mini_bucket import WeightedMiniBucket
+from mojax.solvers.solver import Solution, SolutionStatus, Solver
+
+__all__ = [
+    "Coverage",
+    "CoverageSet",
+    "Graph",
+    "InfeasibleError",
+    "LinearSupport",
+    "NoSolutionError",
+    "Solution",
+    "SolutionStatus",
+    "Solver",
+    "Status",
+    "TooWideError",
+    "VariableElimination",
+    "WeightedMiniBucket",
+    "coverage_set",
+    "from_factors",
+    "payoff",
+    "random_graph",
+    "read",
+]

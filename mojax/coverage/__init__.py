@@ -1,0 +1,1 @@
+"""All weights: linear support, its certificate, and driving solvers. Host, NumPy float64."""

@@ -1,0 +1,126 @@
+"""The gap between the known vectors and the upper bounds, corner by corner. Host, float64.
+
+Why corners are enough: the optimum minus `w·u` is convex in `w`, so over the region of a vector
+`u` it is largest at one of the region's corners. The regions cover the simplex wherever rounding
+puts their corners, provided that boundary corners stay on their faces. So the largest gap from
+a corner's bound down to each of its own vectors holds at every weight, and the errors of the
+geometry are measured rather than assumed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from mojax.coverage.interpolate import Mixture
+from mojax.coverage.solves import Frame, Solves
+from mojax.sets.corners import Corners, noise_of, scale_of
+
+NOISE_ALLOWED = 16  # a gap of this many times the payoffs' own rounding is closed
+
+
+class Certificate(NamedTuple):
+    epsilon: float
+    relative_epsilon: float
+    scaled_epsilon: float
+
+
+class Envelope:
+    """A view of one set of vectors and one set of solves. Arrays are [corner] unless marked."""
+
+    def __init__(
+        self,
+        payoffs: np.ndarray,
+        corners: Corners,
+        solves: Solves,
+        resolution: np.ndarray,
+        atol: np.ndarray,
+        rtol: float,
+    ) -> None:
+        self._solves, self._starts, self._owners = solves, corners.starts[:-1], corners.owners
+        self._noise, self._ranges = noise_of(payoffs, resolution), scale_of(payoffs, resolution)
+        self.frame = Frame.around(payoffs, resolution)
+        self._members = payoffs.T[:, corners.members]  # [objective, membership]
+
+        self.rows, self.weights = self._snap(corners.weights)  # the row is -1 at a new weight
+        self._worst, self.value = self._extremes(self.weights, self._members)
+        self._size, _ = self._extremes(self.weights, np.abs(self._members))
+        self.tolerance = self.weights @ atol + rtol * self._size
+        self._floor = self.value - self._worst + NOISE_ALLOWED * (self.weights @ self._noise)
+
+        is_new = self.rows < 0
+        self.upper = np.where(is_new, np.inf, solves.upper[self.rows])
+        self._rounding = np.where(is_new, 0, solves.rounding[self.rows])
+        shares = np.zeros(self.weights.shape)
+        shares[:, 0] = self.upper < np.inf
+        self.mixture = Mixture(np.repeat(np.maximum(self.rows, 0)[:, None], shares.shape[1], 1), shares)
+        self._interpolate(np.flatnonzero(self.upper == np.inf))
+
+    @property
+    def gaps(self) -> np.ndarray:
+        """The loss that each corner's bound leaves, or 0 where that is only rounding."""
+        gaps = self.upper - self._worst
+        return np.where(gaps > self._rounding + self._floor, gaps, 0)
+
+    @property
+    def closed(self) -> np.ndarray:
+        return self.gaps <= self.tolerance
+
+    def worthwhile(self) -> np.ndarray:
+        """Returns the open corners at which the oracle may do better, most promising first."""
+        slack = np.where(self.rows < 0, np.inf, self._solves.slack[self.rows])
+        chosen = np.flatnonzero(~self.closed & (slack > self.tolerance))
+        # In the frame's units, so that the objective with the largest numbers does not go first.
+        promise = (self.gaps - self.tolerance)[chosen] / (self.weights[chosen] @ self.frame.scale)
+        chosen = chosen[np.lexsort([-self.weights[chosen].max(1), -promise])]
+        rows = self.rows[chosen]
+        _, first = np.unique(np.where(rows < 0, -1 - chosen, rows), return_index=True)
+        return chosen[np.sort(first)]
+
+    def certificate(self) -> Certificate:
+        """Returns the largest losses, after solving the whole program at the worst corners."""
+        divisors = np.ones(len(self.value)), self._size, self.weights @ self._ranges
+        refined = np.zeros(len(self.value), bool)
+        for _ in range(16):
+            losses = [_divide(self.gaps, divisor) for divisor in divisors]
+            if all(refined[loss.argmax()] or not loss.any() for loss in losses):
+                break
+            worst = np.unique([np.argsort(-loss)[:4] for loss in losses])
+            self._interpolate(worst[~refined[worst]], exhaustive=True)
+            refined[worst] = True
+        # Once more for the rounding of this subtraction and of the values in it.
+        epsilon = np.maximum(self.upper - self._worst, 0) + self.weights.shape[1] * self.weights @ self._noise
+        return Certificate(float(epsilon.max()), *(float(_divide(self.gaps, d).max()) for d in divisors[1:]))
+
+    def _snap(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Moves each corner to the nearest row, if that is as much a corner of the same vectors.
+
+        Corners drift by rounding from one hull to the next; this is how they are recognised.
+        """
+        known = self._solves.weights
+        tree = KDTree(self.frame.place(known)[0], balanced_tree=False)
+        distances, rows = tree.query(self.frame.place(weights)[0])
+        centred = self._members - self.frame.ideal[:, None]
+        low, high = self._extremes(known[rows], centred)
+        same = (high - low <= 4 * known[rows] @ self._noise) | (distances < 1e-13)
+        same &= ~((weights == 0) & (known[rows] > 0)).any(1)
+        return np.where(same, rows, -1), np.where(same[:, None], known[rows], weights)
+
+    def _extremes(self, weights: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the least and the greatest value among each corner's own vectors."""
+        values = sum(column[self._owners] * row for column, row in zip(weights.T, members, strict=True))
+        return np.minimum.reduceat(values, self._starts), np.maximum.reduceat(values, self._starts)
+
+    def _interpolate(self, corners: np.ndarray, *, exhaustive: bool = False) -> None:
+        if not len(corners) or not self._solves.bounded:
+            return
+        mixture = self._solves.mix(self.weights[corners], self.frame, exhaustive=exhaustive)
+        upper, rounding = self._solves.bound(self.weights[corners], mixture, self.frame)
+        better = upper < self.upper[corners]
+        corners = corners[better]
+        self.mixture.rows[corners], self.mixture.shares[corners] = (part[better] for part in mixture)
+        self._rounding[corners], self.upper[corners] = rounding[better], upper[better]
+
+
+def _divide(gaps: np.ndarray, divisors: np.ndarray) -> np.ndarray:
+    return np.divide(gaps, divisors, out=np.where(gaps > 0, np.inf, 0), where=divisors > 0)

@@ -1,0 +1,215 @@
+"""`LinearSupport`: ask for weights, tell what any oracle found there. Host."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from mojax.coverage.result import Coverage, Status, converged_message, summarise
+from mojax.coverage.search import Search, as_keys
+from mojax.objectives import Choice, check_weights, declare_objectives
+from mojax.sets.corners import EPS
+from mojax.sets.payoff_set import best_rows
+
+# Two answers may disagree by this much of their size: an oracle sums many terms.
+DISAGREEMENT = {"float64": 1024 * EPS, "float32": 16 * float(np.finfo(np.float32).eps)}
+
+
+class LinearSupport:
+    """Finds the convex coverage set of any problem that can be solved one weight at a time.
+
+    Args:
+        num_objectives: from 1 to 16. The number of corners grows steeply past 6.
+        oracle: "exact" if it returns an optimum; "bounded" if it returns an upper bound with each
+            payoff; "heuristic" if it promises nothing, in which case `epsilon` is infinite.
+        minimize: the names or indices of the objectives in which less is better.
+        atol: the loss that may be left: one number, or one for each objective.
+        rtol: the same, relative to the size of the best payoff.
+        objectives: names for the objectives.
+
+    >>> options = np.array([[0.0, 3.0], [3.0, 0.0], [2.0, 2.5], [1.0, 1.0]])
+    >>> ols = LinearSupport(num_objectives=2, oracle="exact")
+    >>> while len(weights := ols.ask()):
+    ...     best = (weights @ options.T).argmax(1)
+    ...     ols.tell(weights, options[best], solutions=best.tolist())
+    >>> ols.result().solutions
+    [1, 2, 0]
+    """
+
+    def __init__(
+        self,
+        num_objectives: int,
+        oracle: Literal["exact", "bounded", "heuristic"],
+        *,
+        minimize: Choice = (),
+        atol: ArrayLike = 0.0,
+        rtol: float = 0.0,
+        objectives: Sequence[str] | None = None,
+    ) -> None:
+        if oracle not in ("exact", "bounded", "heuristic"):
+            raise ValueError(f"`oracle` must be 'exact', 'bounded' or 'heuristic'; got {oracle!r}.")
+        if not isinstance(num_objectives, int | np.integer) or num_objectives < 1:
+            raise ValueError(f"`num_objectives` must be a positive integer; got {num_objectives!r}.")
+        self._search = Search(num_objectives, atol, rtol)
+        self._objectives = declare_objectives(num_objectives, objectives, minimize)
+        self._oracle, self._size = oracle, num_objectives
+        self._rows = {key: row for row, key in enumerate(as_keys(self._search.solves.weights))}
+        self._pending: set[int] = set()
+        self._num_solves = 0
+
+    def ask(self, max_weights: int | None = None) -> np.ndarray:
+        """Returns weights [batch, objective] that sum to 1, most promising first.
+
+        A weight is not handed out again until it is told or cancelled. With nothing handed out,
+        an empty batch means that the search is over.
+        """
+        if max_weights is not None and (not isinstance(max_weights, int | np.integer) or max_weights < 1):
+            raise ValueError(f"`max_weights` must be a positive integer; got {max_weights!r}.")
+        batch = self._search.propose(max_weights)
+        self._rows.update(zip(as_keys(batch.weights), batch.rows.tolist(), strict=True))
+        self._pending.update(batch.rows.tolist())
+        self._set_slack(batch.rows, 0.0)
+        return batch.weights
+
+    def cancel(self, weights: ArrayLike | None = None) -> None:
+        """Takes back weights that were handed out, by default all, so that `ask` may offer them."""
+        rows = list(self._pending) if weights is None else self._match_pending(self._normalise(weights)[0])
+        self._set_slack(np.array(rows, np.int64), np.inf)
+        self._pending.difference_update(rows)
+
+    def tell(
+        self,
+        weights: ArrayLike,
+        payoffs: ArrayLike,
+        upper: ArrayLike | None = None,
+        solutions: Any = None,
+        *,
+        rounding: ArrayLike = 0.0,
+    ) -> None:
+        """Records the oracle's answers, at any weights. After an error, nothing has changed.
+
+        Args:
+            weights: [batch, objective], or one weight. They need not sum to 1.
+            payoffs: [batch, objective], in the user's units.
+            upper: [batch], bounds on `weight · payoff` with minimised objectives negated.
+            solutions: one object for each weight, kept with its vector.
+            rounding: how far the oracle's own rounding may put a value or bound too low. Arrays
+                of float32 get an allowance without this.
+        """
+        single = np.ndim(weights) == 1
+        unit, norms = self._normalise(weights)
+        count = len(unit)
+        found = np.array(payoffs, np.float64)
+        if found.shape != np.shape(weights) and (count or found.size):
+            raise ValueError(f"Got weights of shape {np.shape(weights)} but payoffs of shape {found.shape}.")
+        found = found.reshape(count, self._size)
+        for index in np.flatnonzero(~(np.abs(found) < 1e300).all(1))[:1]:
+            raise ValueError(
+                f"The oracle returned {found[index]} at weight {unit[index]}; a payoff must be "
+                "finite, with no NaN. Cancel a weight that the oracle could not solve."
+            )
+        kept = [None] * count if solutions is None else [solutions] if single else list(solutions)
+        if len(kept) != count:
+            raise ValueError(f"Got {count} weights but {len(kept)} solutions.")
+        if upper is None and self._oracle == "bounded":
+            raise ValueError("A bounded oracle must give `upper`, a bound at each weight.")
+        if not count:
+            return
+
+        found *= self._objectives.signs
+        values = (unit * found).sum(1)
+        bounds = values if upper is None else _per_weight("upper", upper, count, -np.inf) / norms
+        allowance = _per_weight("rounding", rounding, count, 0) / norms
+        if any(getattr(array, "dtype", None) == np.float32 for array in (weights, payoffs, upper)):
+            allowance += DISAGREEMENT["float32"] * (unit @ np.abs(np.vstack([found, self._search.payoffs])).max(0))
+        bounds = self._reconcile(unit, found, bounds + allowance)
+
+        self._pending.difference_update(self._match_pending(unit))
+        rows = self._rows_of(unit)
+        self._search.add(found, kept)
+        self._search.solves = self._search.solves.update(rows, bounds, 2 * allowance, np.zeros(count))
+        self._num_solves += count
+
+    def result(self) -> Coverage:
+        """Returns the set so far, with a certificate that holds now."""
+        fields = summarise(self._search, self._objectives, Status.INTERRUPTED)
+        if self._pending and fields["status"] == Status.SOLVER_LIMIT:
+            fields["status"] = Status.INTERRUPTED
+        if fields["status"] == Status.INTERRUPTED:
+            message = "Some weights are still unsolved. Go on with `ask` and `tell`."
+        elif self._oracle == "heuristic":
+            fields["status"] = Status.SOLVER_LIMIT
+            message = "No weight looks promising. Only an exact or bounded oracle gives a certificate."
+        elif fields["status"] == Status.SOLVER_LIMIT:
+            message = "The oracle's own bounds leave this gap. Tell tighter ones at the same weights."
+        else:
+            message = converged_message(fields["relative_epsilon"])
+        if self._oracle == "heuristic":
+            fields.update(epsilon=np.inf, relative_epsilon=np.inf, scaled_epsilon=np.inf)
+        return Coverage(**fields, message=message, num_solves=self._num_solves)
+
+    def _normalise(self, weights: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        array = check_weights(weights, self._size)
+        if array.ndim > 2 or not array.any(-1).all():
+            raise ValueError("Expected weights [batch, objective], none of them all zero.")
+        array = array.reshape(-1, self._size)
+        norms = array.sum(1)
+        norms[np.abs(norms - 1) <= 2 * self._size * EPS] = 1  # what `ask` gave stays bit for bit
+        return array / norms[:, None], norms
+
+    def _reconcile(self, weights: np.ndarray, payoffs: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        """Raises all bounds to the best known values, or refuses if that is more than rounding."""
+        solves, everything = self._search.solves, np.vstack([self._search.payoffs, payoffs])
+        allowed = DISAGREEMENT["float64"] * np.abs(everything).max(0)
+        raised = []
+        for points, bounds, vectors in (
+            (weights, upper, everything),
+            (solves.weights, solves.upper, payoffs),
+        ):
+            best, values = best_rows(points, vectors)
+            excess = values - bounds - points @ allowed
+            if self._oracle != "heuristic" and excess.max() > 0:
+                at = excess.argmax()
+                raise ValueError(
+                    f"The oracle contradicts itself: at weight {points[at]} it put the optimum at "
+                    f"{bounds[at]!s} at most, but the payoff {vectors[best[at]] * self._objectives.signs} "
+                    f"is worth {values[at]!s} there. Pass `rounding` if its precision is limited, "
+                    "or declare it 'bounded' or 'heuristic'."
+                )
+            raised.append(np.maximum(bounds, values))
+        self._search.solves = solves._replace(upper=raised[1])
+        return raised[0]
+
+    def _rows_of(self, weights: np.ndarray) -> np.ndarray:
+        keys = as_keys(weights)
+        new = {key: index for index, key in enumerate(keys) if key not in self._rows}
+        first = len(self._search.solves.upper)
+        self._search.solves = self._search.solves.extend(weights[list(new.values())])
+        self._rows.update(zip(new, range(first, first + len(new)), strict=True))
+        return np.array([self._rows[key] for key in keys])
+
+    def _match_pending(self, weights: np.ndarray) -> list[int]:
+        """Finds the weights among those handed out, even after a trip through float32."""
+        rows = [self._rows.get(key, -1) for key in as_keys(weights)]
+        others, strays = np.array(list(self._pending.difference(rows))), weights[np.array(rows) < 0]
+        if len(others) and len(strays):
+            distances, nearest = KDTree(self._search.solves.weights[others]).query(strays)
+            rows += others[nearest[distances < 1e-6]].tolist()
+        return [row for row in rows if row in self._pending]
+
+    def _set_slack(self, rows: np.ndarray, slack: float) -> None:
+        if len(rows):
+            column = self._search.solves.slack.copy()
+            column[rows] = slack
+            self._search.solves = self._search.solves._replace(slack=column)
+
+
+def _per_weight(name: str, values: ArrayLike, count: int, least: float) -> np.ndarray:
+    array = np.asarray(values, np.float64)
+    if array.shape not in ((), (count,)):
+        raise ValueError(f"Got {count} weights but `{name}` of shape {array.shape}.")
+    if not ((array >= least) & (array > -np.inf)).all():
+        raise ValueError(f"`{name}` must hold no NaN, -inf or number below {least}; got {array}.")
+    return np.broadcast_to(array, count)

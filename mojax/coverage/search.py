@@ -1,0 +1,126 @@
+"""The state of a linear support run: which weights to solve next, and what is proved. Host.
+
+Everything here is maximised and trusted; `LinearSupport` checks a user's oracle first. Each
+change replaces a whole immutable value, so an interrupt at any line leaves a true certificate.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mojax.coverage.envelope import Certificate, Envelope
+from mojax.coverage.interpolate import Mixture
+from mojax.coverage.solves import Solves
+from mojax.sets.corners import Corners, find_corners, noise_of
+from mojax.sets.payoff_set import best_rows
+
+MAX_OBJECTIVES = 16
+
+
+class Batch(NamedTuple):
+    """Weights to solve, most promising first."""
+
+    rows: np.ndarray  # [weight]: in `Search.solves`
+    weights: np.ndarray  # [weight, objective]
+    known: np.ndarray  # [weight]: the best value there so far, or -inf
+    tolerance: np.ndarray  # [weight]: the gap that would close the corner
+    mixture: Mixture  # the solved weights around it; all shares are 0 if there are none
+
+
+class Vectors(NamedTuple):
+    payoffs: np.ndarray  # [vector, objective]
+    solutions: list[Any]
+    corners: Corners | None  # None until the vectors have been cut down to a minimal set
+
+
+class Search:
+    def __init__(self, size: int, atol: ArrayLike, rtol: float, resolution: ArrayLike = 0.0) -> None:
+        if size > MAX_OBJECTIVES:
+            raise ValueError(f"Linear support takes up to {MAX_OBJECTIVES} objectives; got {size}.")
+        absolute = np.asarray(atol, np.float64)
+        if absolute.shape not in ((), (size,)) or not (np.isfinite(absolute) & (absolute >= 0)).all():
+            raise ValueError(
+                f"`atol` must be finite and non-negative: one number, or {size}; got {atol!r}."
+            )
+        if np.ndim(rtol) or not 0 <= rtol < np.inf:
+            raise ValueError(f"`rtol` must be one finite, non-negative number; got {rtol!r}.")
+        self._atol, self._rtol = np.broadcast_to(absolute, size), float(rtol)
+        self.resolution = np.broadcast_to(np.asarray(resolution, np.float64), size)
+        self.solves = Solves.none(size)
+        self._vectors = Vectors(np.empty((0, size)), [], None)
+        self._seen: set[bytes] = set()
+        self._view: tuple[Vectors, Solves, Envelope] | None = None
+
+    @property
+    def payoffs(self) -> np.ndarray:
+        """[vector, objective]: what is known, maybe with vectors that no weight needs."""
+        return self._vectors.payoffs
+
+    def minimal(self) -> Vectors:
+        payoffs, solutions, corners = self._vectors
+        if corners is None and len(payoffs):
+            kept, corners = find_corners(payoffs, self.resolution)
+            self._vectors = Vectors(payoffs[kept], [solutions[i] for i in kept.tolist()], corners)
+        return self._vectors
+
+    def envelope(self) -> Envelope | None:
+        """Returns None while no vector is known."""
+        vectors, solves = self.minimal(), self.solves
+        if vectors.corners is None:
+            return None
+        if self._view is None or self._view[0] is not vectors or self._view[1] is not solves:
+            envelope = Envelope(vectors.payoffs, vectors.corners, solves, self.resolution, self._atol, self._rtol)
+            self._view = vectors, solves, envelope
+        return self._view[2]
+
+    def certificate(self) -> Certificate:
+        envelope = self.envelope()
+        return Certificate(np.inf, np.inf, np.inf) if envelope is None else envelope.certificate()
+
+    def propose(self, limit: int | None = None) -> Batch:
+        """Returns the corners worth solving, and gives the new ones rows."""
+        envelope = self.envelope()
+        if envelope is None:
+            rows = np.flatnonzero(self.solves.slack == np.inf)[:limit]
+            weights, zeros = self.solves.weights[rows], np.zeros(len(rows))
+            nothing = Mixture(np.zeros(weights.shape, np.int64), np.zeros(weights.shape))
+            return Batch(rows, weights, zeros - np.inf, zeros, nothing)
+
+        chosen = envelope.worthwhile()[:limit]
+        rows, weights = envelope.rows[chosen], envelope.weights[chosen]
+        if (is_new := rows < 0).any():
+            rows[is_new] = len(self.solves.upper) + np.arange(is_new.sum())
+            self.solves = self.solves.extend(weights[is_new])
+        mixture = Mixture(*(part[chosen] for part in envelope.mixture))
+        return Batch(rows, weights, envelope.value[chosen], envelope.tolerance[chosen], mixture)
+
+    def add(self, payoffs: np.ndarray, solutions: Sequence[Any] | np.ndarray) -> None:
+        """Keeps the payoffs that may be best somewhere. Of equal ones, the first stays."""
+        fresh: dict[bytes, int] = {}
+        for index, key in enumerate(as_keys(payoffs)):
+            if key not in self._seen:
+                fresh.setdefault(key, index)
+        new = np.fromiter(fresh.values(), np.int64)
+        old = self._vectors
+        if old.corners is not None and 0 < 8 * len(new) < len(old.payoffs):
+            new = new[self._beats_a_corner(payoffs[new], old.payoffs, old.corners)]
+        if len(new):
+            joined = np.vstack([old.payoffs, payoffs[new]])
+            self._vectors = Vectors(joined, old.solutions + [solutions[i] for i in new.tolist()], None)
+        self._seen.update(fresh)
+
+    def _beats_a_corner(self, new: np.ndarray, old: np.ndarray, corners: Corners) -> np.ndarray:
+        """For a few vectors, this test is much cheaper than a hull that they would not change."""
+        ideal = old.max(0)
+        first = old[corners.members[corners.starts[:-1]]] - ideal
+        values = (corners.weights * (first + noise_of(old, self.resolution))).sum(1)
+        lifted = np.column_stack([new - ideal, -np.ones(len(new))])
+        return best_rows(lifted, np.column_stack([corners.weights, values]))[1] > 0
+
+
+def as_keys(array: np.ndarray) -> list[bytes]:
+    """Returns each row of a float array in a form that can be hashed."""
+    rows = np.ascontiguousarray(array + 0.0)  # -0.0 becomes 0.0
+    return rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel().tolist()

@@ -1,0 +1,1 @@
+"""Coordination graphs: the pytree, its validation and its generators."""

@@ -1,0 +1,43 @@
+"""Finds the cell that a joint action selects in each of many tables laid end to end."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mojax.arrays import Array, namespace
+from mojax.padding import pad_rows
+
+
+class Stack(NamedTuple):
+    """Tables of one arity. A table's cell is `start + sum(action[scope] * strides)`."""
+
+    scopes: np.ndarray  # [factor, arity]
+    strides: np.ndarray  # [factor, arity]
+    starts: np.ndarray  # [factor]
+
+
+Lookup = tuple[Stack, ...]
+
+
+def build_lookup(stacks: Iterable[Stack]) -> Lookup:
+    """Joins stacks of equal arity and pads them. The padding selects cell 0, which must be zero."""
+    by_arity: dict[int, list[Stack]] = {}
+    for stack in stacks:
+        by_arity.setdefault(stack.scopes.shape[1], []).append(stack)
+    return tuple(
+        Stack(*(pad_rows(np.concatenate(parts).astype(np.int32)) for parts in zip(*group, strict=True)))
+        for _, group in sorted(by_arity.items())
+    )
+
+
+def selected_cells(lookup: Lookup, action: Any) -> Array:
+    """[agent, lane] actions -> [factor, lane] cells."""
+    xp = namespace((lookup, action))
+    parts = [xp.zeros((0, action.shape[1]), np.int32)]
+    for scopes, strides, starts in lookup:
+        cells = xp.broadcast_to(starts[:, None], (len(starts), action.shape[1]))
+        for axis in range(scopes.shape[1]):
+            cells = cells + action[scopes[:, axis]] * strides[:, axis, None]
+        parts.append(cells)
+    return xp.concatenate(parts)

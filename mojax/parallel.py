@@ -1,0 +1,67 @@
+"""Maps a batch over vector lanes (traced) and over cores (host)."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+
+def num_cores() -> int:
+    """Returns the number of cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def lanewise(kernel: Callable[[Any, Any], Any], max_lanes: int) -> Callable[[Any, Any], Any]:
+    """Makes any nest of `vmap`s over `kernel(shared, inputs)` run in that kernel's own lanes.
+
+    Every leaf of `inputs` and of the output has the lanes on its last axis; an input with one
+    lane there serves them all. The kernel gets at most `max_lanes` at a time.
+    """
+
+    @jax.custom_batching.custom_vmap
+    def run(shared: Any, inputs: Any) -> Any:
+        num_lanes = _count_lanes(inputs)
+        if num_lanes <= max_lanes:
+            return kernel(shared, inputs)
+
+        def run_chunk(start: jax.Array) -> Any:
+            lanes = jnp.minimum(start + jnp.arange(max_lanes), num_lanes - 1)
+            chunk = jax.tree.map(lambda x: x if x.shape[-1] == 1 else x[..., lanes], inputs)
+            return kernel(shared, chunk)
+
+        chunks = jax.lax.map(run_chunk, jnp.arange(0, num_lanes, max_lanes))
+        return jax.tree.map(lambda x: _fold(x)[..., :num_lanes], chunks)
+
+    @run.def_vmap
+    def run_batch(size: int, batched: Any, shared: Any, inputs: Any) -> tuple[Any, Any]:
+        pairs = zip(jax.tree.leaves(inputs), jax.tree.leaves(batched[1]), strict=True)
+        leaves = list(pairs)
+        num_lanes = max(leaf.shape[-1] for leaf, _ in leaves)
+
+        def widen(leaf: jax.Array, has_batch: bool) -> jax.Array:
+            if not has_batch and leaf.shape[-1] == 1:
+                return leaf
+            return _fold(jnp.broadcast_to(leaf, (size, *leaf.shape[has_batch:-1], num_lanes)))
+
+        def unfold(leaf: jax.Array) -> jax.Array:
+            return jnp.moveaxis(leaf.reshape(*leaf.shape[:-1], size, num_lanes), -2, 0)
+
+        wide = jax.tree.structure(inputs).unflatten([widen(*leaf) for leaf in leaves])
+        outputs = jax.tree.map(unfold, run(shared, wide))
+        return outputs, jax.tree.map(lambda _: True, outputs)
+
+    return run
+
+
+def _count_lanes(tree: Any) -> int:
+    return max(leaf.shape[-1] for leaf in jax.tree.leaves(tree))
+
+
+def _fold(array: jax.Array) -> jax.Array:
+    """[batch, ..., lane] -> [..., batch * lane]."""
+    num_lanes = array.shape[0] * array.shape[-1]
+    return jnp.moveaxis(array, 0, -2).reshape(*array.shape[1:-1], num_lanes)

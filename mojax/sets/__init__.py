@@ -1,0 +1,1 @@
+"""Sets of payoffs: lookups and hull geometry."""

@@ -1,0 +1,1 @@
+"""One weight in, one `Solution` out. Plans are built on the host, kernels are traced."""

@@ -1,0 +1,121 @@
+"""Finds an elimination order with small tables. Host."""
+
+import heapq
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from mojax.solvers.layout import Layout
+
+MAX_RESTARTS = 24
+CELLS_PER_RESTART = 400  # for each agent: a restart is tried once for this much predicted work
+
+
+class Elimination(NamedTuple):
+    """An order, followed until it ends or its tables pass a limit."""
+
+    order: list[int]
+    separators: list[set[int]]  # the neighbours of each agent when it goes
+    num_cells: int  # of the tables that the eliminations produce
+    complete: bool
+
+    @property
+    def width(self) -> int:
+        return max(map(len, self.separators))
+
+
+class _Graph:
+    """The neighbours of the agents that are left."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.counts: list[int] = layout.num_actions.tolist()
+        self.neighbours: list[set[int]] = [set() for _ in self.counts]
+        for first, second in layout.neighbours().tolist():
+            self.neighbours[first].add(second)
+            self.neighbours[second].add(first)
+
+    def table_size(self, agent: int) -> int:
+        return math.prod(self.counts[other] for other in self.neighbours[agent])
+
+    def fill(self, agent: int) -> int:
+        """Counts, twice, the pairs of neighbours that eliminating `agent` would join."""
+        around = self.neighbours[agent]
+        if len(around) > 40:  # far too wide to go now; this keeps hubs from costing degree²
+            return len(around) ** 2
+        return sum(len(around) - 1 - len(around & self.neighbours[other]) for other in around)
+
+    def follow(self, agents: Iterable[int], max_cells: int) -> Elimination:
+        order, separators, num_cells = [], [], 0
+        for agent in agents:
+            around = self.neighbours[agent]
+            order.append(agent)
+            separators.append(around)
+            num_cells += self.table_size(agent)
+            if num_cells > max_cells:
+                return Elimination(order, separators, num_cells, False)
+            for other in around:
+                self.neighbours[other] |= around
+                self.neighbours[other] -= {other, agent}
+        return Elimination(order, separators, num_cells, True)
+
+    def min_fill(self, noise: list[float]) -> Iterator[int]:
+        """Yields the agent that adds the fewest pairs, each time that `follow` has removed one."""
+
+        def key(agent: int) -> tuple[int, float, int]:
+            return self.fill(agent), len(self.neighbours[agent]) + noise[agent], agent
+
+        keys = {agent: key(agent) for agent in range(len(self.counts))}
+        heap = sorted(keys.values())
+        while keys:
+            entry = heapq.heappop(heap)
+            agent = entry[-1]
+            if keys.get(agent) != entry:
+                continue
+            del keys[agent]
+            around = self.neighbours[agent]
+            changed = set(around)
+            if entry[0] and len(around) <= 40:
+                for first in around:
+                    for second in around - self.neighbours[first]:
+                        if first < second:
+                            changed |= self.neighbours[first] & self.neighbours[second]
+            yield agent
+            for other in changed - {agent}:
+                keys[other] = key(other)
+                heapq.heappush(heap, keys[other])
+
+
+def follow_order(layout: Layout, order: Iterable[int], max_cells: int) -> Elimination:
+    return _Graph(layout).follow(order, max_cells)
+
+
+def find_order(layout: Layout, max_cells: int) -> Elimination:
+    """Returns the cheapest of several orders. It is incomplete if all pass `max_cells`."""
+    rng = np.random.default_rng(0)
+    size = layout.num_agents
+
+    def min_fill(spread: float, limit: int) -> Elimination:
+        graph = _Graph(layout)
+        return graph.follow(graph.min_fill((spread * rng.random(size)).tolist()), limit)
+
+    def better(first: Elimination, second: Elimination) -> Elimination:
+        return min(first, second, key=lambda found: (not found.complete, found.num_cells))
+
+    # A near miss is followed further, to see whether restarts have a chance.
+    best = min_fill(0, 16 * max_cells)
+    if best.num_cells > 16 * size:
+        # Grids and other banded graphs do better with a sweep than with any greedy rule.
+        pairs = layout.neighbours().astype(np.int32)
+        matrix = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(size, size)).tocsr()
+        for sweep in (range(size), reverse_cuthill_mckee(matrix).tolist()):
+            found = follow_order(layout, sweep, min(best.num_cells, 16 * max_cells))
+            best = better(best, found) if found.complete else best
+    for restart in range(MAX_RESTARTS):
+        if not best.complete or best.num_cells < (restart + 1) * CELLS_PER_RESTART * size:
+            break
+        best = better(best, min_fill(1 + restart % 3, best.num_cells))
+    return best._replace(complete=best.complete and best.num_cells <= max_cells)

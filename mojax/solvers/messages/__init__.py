@@ -1,0 +1,1 @@
+"""Bounds from messages between factors and agents."""

@@ -1,0 +1,90 @@
+"""Centres a graph's tables and scalarises them: the one place where either happens.
+
+Each table's largest feasible entry is subtracted, objective by objective, so every centred entry
+is at most 0. Sums of them never cancel, and their rounding error is relative to the sum itself:
+a penalty of -1e9 on one cell costs the other cells no precision.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from mojax.arrays import Array, accurate_sum, namespace, sum_error
+from mojax.graphs.graph import Graph
+from mojax.solvers.layout import FORBIDDEN_CELL, lay_out
+
+
+class Tables(NamedTuple):
+    """A graph's numbers, with minimised objectives negated. One lane may serve all lanes."""
+
+    payoffs: Array  # [cell, objective, lane]: centred, and 0 where forbidden
+    feasible: Array  # [cell, lane]: False if the cell is forbidden or its action is masked
+    offset: Array  # [objective, lane]: what centring took from every joint action's payoff
+    magnitude: Array  # [objective, lane]: the same sum in absolute values
+    multiplicity: Array  # [lane]: the most tables that were summed into one
+
+
+class Scale(NamedTuple):
+    """Takes a centred value `v` to the user's `offset + v`, within `absolute + relative * |v|`."""
+
+    offset: jax.Array  # [lane]
+    absolute: jax.Array  # [lane]
+    relative: jax.Array  # [lane]
+
+
+def centre(graph: Graph) -> Tables:
+    """Returns one lane of tables: in NumPy float64 unless the graph is traced."""
+    xp = namespace(graph)
+    layout, count = lay_out(graph.structure), graph.num_objectives
+    tops, parts = [xp.zeros((1, count))], [xp.zeros((0, count + 1))]
+    possible = xp.asarray(True)
+    for table in graph.tables:
+        signed = xp.asarray(table, float).reshape(len(table), -1, count) * graph.objectives.signs
+        forbidden = (signed == -np.inf).any(-1, keepdims=True)
+        top = xp.where(forbidden, -np.inf, signed).max(1, keepdims=True)
+        possible = possible & (top != -np.inf).all()
+        top = xp.where(top == -np.inf, 0, top)
+        centred = xp.where(forbidden, 0, signed - top)
+        parts.append(xp.concatenate([centred, forbidden], axis=-1).reshape(-1, count + 1))
+        tops.append(top[:, 0])
+
+    merged = _add_at(layout.destinations, xp.concatenate(parts), layout.num_cells)
+    feasible = (merged[:, count] == 0) & (np.arange(layout.num_cells) != FORBIDDEN_CELL) & possible
+    if graph.mask is not None:
+        agents, actions = np.nonzero(np.arange(graph.mask.shape[1]) < layout.num_actions[:, None])
+        masked = xp.asarray(~xp.asarray(graph.mask)[agents, actions, None], float)
+        cells = layout.agents.starts[agents] + actions
+        feasible = feasible & (_add_at(cells, masked, layout.num_cells)[:, 0] == 0)
+
+    all_tops = xp.concatenate(tops)
+    offset, magnitude = accurate_sum(all_tops), xp.abs(all_tops).sum(0)
+    tables = Tables(merged[:, :count], feasible, offset, magnitude, xp.asarray(layout.multiplicity, float))
+    return Tables(*(leaf[..., None] for leaf in tables))
+
+
+def _add_at(indices: np.ndarray, rows: Any, size: int) -> Any:
+    if namespace(rows) is jnp:
+        return jax.ops.segment_sum(rows, indices, size)
+    return np.column_stack([np.bincount(indices, column, size) for column in rows.T]).astype(float)
+
+
+def weigh(payoffs: Any, weight: Any) -> Any:
+    """[..., objective, lane] payoffs at [objective, lane] weights -> [..., lane] values."""
+    # Not a matmul: TF32 on a GPU could push the bound below the optimum.
+    return sum(payoffs[..., k, :] * weight[k] for k in range(len(weight)))
+
+
+def scalarise(tables: Tables, weight: jax.Array) -> tuple[jax.Array, Scale]:
+    """Returns the centred values [cell, lane], -inf where forbidden, and the way back."""
+    values = jnp.where(tables.feasible, weigh(tables.payoffs, weight), -jnp.inf)
+    info, size = jnp.finfo(values.dtype), len(values)
+    # Narrowing the inputs, centring, the products and the sum over objectives each round once,
+    # by eps / 2. That leaves as much again for the arithmetic that applies this allowance.
+    rounds = len(weight) + 4
+    absolute = (rounds * info.eps + sum_error(size, values.dtype)) * weigh(tables.magnitude, weight)
+    absolute += rounds * size * info.tiny * (1 + weight.sum(0))  # XLA flushes denormals to zero
+    relative = (rounds + tables.multiplicity) * info.eps
+    scale = Scale(weigh(tables.offset, weight), absolute, relative)
+    return values, Scale(*(jnp.broadcast_to(leaf, values.shape[1:]) for leaf in scale))
