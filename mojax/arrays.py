@@ -1,5 +1,6 @@
 """Array code that serves both NumPy on the host and JAX under a trace."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import jax
@@ -18,24 +19,22 @@ def namespace(tree: Any) -> Any:
     return jnp if is_traced(tree) else np
 
 
-def accurate_sum(terms: Any) -> Any:
+def accurate_sum(terms: Any, add: Callable[[Any], Any] = lambda array: array.sum(0)) -> Any:
     """Sums the first axis with an error of at most `sum_error(...) * sum(abs(terms))`.
 
-    The leading bits of the terms lie on a grid coarse enough to add exactly in any order, so
-    only the small remainders round. Infinite terms and gradients pass through as in `sum`.
+    Adding and removing a large number rounds the terms to a grid on which they add exactly, in
+    any order. Only the small remainders then round. Infinities and gradients pass as in `sum`.
     """
     xp = namespace(terms)
-    info = xp.finfo(terms.dtype)
     finite = xp.where(xp.isfinite(terms), terms, 0)
     if xp is jnp:
         finite = jax.lax.stop_gradient(finite)
-    _, exponent = xp.frexp(xp.abs(finite).sum(0))
-    grid = xp.maximum(xp.ldexp(xp.ones((), terms.dtype), exponent - info.nmant + 1), info.tiny)
-    leading = xp.rint(finite / grid) * grid
-    return leading.sum(0) + (terms - leading).sum(0)
+    large = 4 * add(xp.abs(finite))
+    leading = (finite + large) - large
+    return add(leading) + add(terms - leading)
 
 
 def sum_error(num_terms: int, dtype: Any) -> float:
     """Returns the relative error of `accurate_sum`: one rounding, and that of the remainders."""
     eps = float(np.finfo(dtype).eps)
-    return eps + (num_terms * eps) ** 2
+    return eps + 3 * (num_terms * eps) ** 2

@@ -38,9 +38,8 @@ def lanewise(kernel: Callable[[Any, Any], Any], max_lanes: int) -> Callable[[Any
 
     @run.def_vmap
     def run_batch(size: int, batched: Any, shared: Any, inputs: Any) -> tuple[Any, Any]:
-        pairs = zip(jax.tree.leaves(inputs), jax.tree.leaves(batched[1]), strict=True)
-        leaves = list(pairs)
-        num_lanes = max(leaf.shape[-1] for leaf, _ in leaves)
+        leaves = zip(jax.tree.leaves(inputs), jax.tree.leaves(batched[1]), strict=True)
+        num_lanes = _count_lanes(inputs)
 
         def widen(leaf: jax.Array, has_batch: bool) -> jax.Array:
             if not has_batch and leaf.shape[-1] == 1:
@@ -50,7 +49,7 @@ def lanewise(kernel: Callable[[Any, Any], Any], max_lanes: int) -> Callable[[Any
         def unfold(leaf: jax.Array) -> jax.Array:
             return jnp.moveaxis(leaf.reshape(*leaf.shape[:-1], size, num_lanes), -2, 0)
 
-        wide = jax.tree.structure(inputs).unflatten([widen(*leaf) for leaf in leaves])
+        wide = jax.tree.unflatten(jax.tree.structure(inputs), [widen(*leaf) for leaf in leaves])
         outputs = jax.tree.map(unfold, run(shared, wide))
         return outputs, jax.tree.map(lambda _: True, outputs)
 

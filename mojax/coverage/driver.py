@@ -1,23 +1,25 @@
 """`coverage_set`: linear support in rounds, over one of our own solvers. Host."""
 
-import contextlib
 import time
+from contextlib import closing
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mojax.arrays import is_traced
-from mojax.coverage.lanes import Lanes
+from mojax.coverage.lanes import Lanes, Outcomes
 from mojax.coverage.progress import Progress
 from mojax.coverage.result import CoverageSet, History, Status, converged_message, summarise
 from mojax.coverage.reuse import Reuse
 from mojax.coverage.search import Batch, Search
 from mojax.graphs.graph import Graph
-from mojax.sets.corners import EPS
+from mojax.sets.frame import EPS
 from mojax.solvers.choose import choose_solver
 from mojax.solvers.solver import Solver
 
+ROUGHNESS = 0.05  # a corner's bound is tightened to this fraction of the worst gap
 NUM_RETRIES = 29  # random weights to try when no extreme weight gave a feasible action
 
 ADVICE = {
@@ -78,12 +80,15 @@ def coverage_set(
     search = Search(graph.num_objectives, atol, rtol)
     solver = choose_solver(graph) if solver is None else solver
     deadline = np.inf if time_limit is None else began + time_limit
-    rounds: list[History] = []
-    with Lanes(graph, solver, reuse) as lanes, contextlib.closing(Progress(progress)) as bar:
+    with (
+        closing(Lanes(graph, solver, reuse, deadline)) as lanes,
+        closing(Progress(progress)) as bar,
+    ):
         # Entries may cancel in a payoff, so their own last digits can matter more than its.
         search.resolution = 2 * EPS * np.asarray(lanes.tables.magnitude[:, 0])
+        rounds = _Rounds(search, lanes, bar, graph.objectives.signs, began)
         try:
-            stopped = _run(graph, search, lanes, bar, rounds, began, deadline, max_solves)
+            stopped = rounds.run(deadline, max_solves)
         except KeyboardInterrupt:
             stopped = Status.INTERRUPTED
         if not len(search.payoffs):
@@ -92,9 +97,10 @@ def coverage_set(
         bar.expect(lanes.num_finished, len(fields["payoffs"]), fields["epsilon"])
         bar.show(lanes.num_finished)
 
-    history = History(*map(np.concatenate, zip(*rounds, strict=True)))
+    fields["solutions"] = np.array(fields["solutions"])
+    history = History(*map(np.concatenate, zip(*rounds.history, strict=True)))
     return CoverageSet(
-        **fields | {"solutions": np.array(fields["solutions"])},
+        **fields,
         message=ADVICE.get(fields["status"]) or converged_message(fields["relative_epsilon"]),
         num_solves=len(history.steps),
         solver=solver,
@@ -104,56 +110,64 @@ def coverage_set(
     )
 
 
-def _run(
-    graph: Graph,
-    search: Search,
-    lanes: Lanes,
-    bar: Progress,
-    rounds: list[History],
-    began: float,
-    deadline: float,
-    max_solves: int | None,
-) -> Status:
-    """Solves round after round, and returns what stopped it."""
-    while True:
-        if lanes.interrupted:
-            return Status.INTERRUPTED
-        if rounds and time.monotonic() >= deadline:
-            return Status.TIME_LIMIT
-        if max_solves is not None and lanes.num_finished >= max_solves:
-            return Status.MAX_SOLVES
-        envelope = search.envelope()
-        if envelope is None and len(rounds) == 1 and graph.num_objectives > 1:
-            if (search.solves.upper == -np.inf).any():
+@dataclass
+class _Rounds:
+    """Solves all worthwhile corners in one batch, updates the geometry once, and repeats."""
+
+    search: Search
+    lanes: Lanes
+    bar: Progress
+    signs: np.ndarray
+    began: float
+    history: list[History] = field(default_factory=list)
+
+    def run(self, deadline: float, max_solves: int | None) -> Status:
+        """Returns what stopped it."""
+        search, lanes, size = self.search, self.lanes, len(self.signs)
+        roughness = ROUGHNESS if lanes.capacity.refines and size > 1 else 0.0
+        while not lanes.interrupted:
+            if self.history and time.monotonic() >= deadline:
+                return Status.TIME_LIMIT
+            left = None if max_solves is None else max_solves - lanes.num_finished
+            if left == 0:
+                return Status.MAX_SOLVES
+            envelope = search.envelope()
+            if envelope is None and (search.solves.upper == -np.inf).any():
                 return Status.SOLVER_LIMIT
-            retries = np.random.default_rng(0).dirichlet(np.ones(graph.num_objectives), NUM_RETRIES)
-            search.solves = search.solves.extend(retries)
-        batch = search.propose(None if max_solves is None else max_solves - lanes.num_finished)
-        if not len(batch.rows):
-            return Status.SOLVER_LIMIT
-        epsilon = np.inf if envelope is None else envelope.gaps.max()
-        bar.expect(lanes.num_finished + len(batch.rows), len(search.payoffs), epsilon)
-        bar.show(lanes.num_finished)
-        _solve_round(graph, search, lanes, bar, rounds, began, deadline, batch)
+            if envelope is None and len(self.history) == 1 and size > 1:
+                retries = np.random.default_rng(0).dirichlet(np.ones(size), NUM_RETRIES)
+                search.solves = search.solves.extend(retries)
+            batch = search.propose(left, roughness)
+            if not len(batch.rows):
+                return Status.SOLVER_LIMIT
+            epsilon = np.inf if envelope is None else envelope.gaps.max()
+            self.bar.expect(lanes.num_finished + len(batch.rows), len(search.payoffs), epsilon)
+            self.bar.show(lanes.num_finished)
+            self._record(
+                batch, lanes.solve(search, batch, lambda: self.bar.show(lanes.num_finished))
+            )
+        return Status.INTERRUPTED
 
-
-def _solve_round(graph: Graph, search: Search, lanes: Lanes, bar: Progress, rounds: list[History], began: float, deadline: float, batch: Batch) -> None:
-    mixture, distances = lanes.warm_starts.choose(search, batch)
-    out = lanes.solve(batch, mixture, deadline, lambda: bar.show(lanes.num_finished))
-    ran, found = out.steps > 0, (out.steps > 0) & (out.lower > -np.inf)
-    columns = batch.weights, np.maximum(out.lower, batch.known), out.upper, out.steps, distances
-    when = np.full(ran.sum(), len(rounds)), np.full(ran.sum(), time.monotonic() - began)
-    rounds.append(History(*(column[ran] for column in columns), *when))
-
-    search.add(out.payoffs[found] * graph.objectives.signs, out.actions[found])
-    slack = np.where(out.exhausted, 0, np.where(out.done, batch.tolerance, np.inf))
-    # The bound is above the optimum by its allowance, and the value found may be as far below.
-    search.solves = search.solves.update(batch.rows[ran], out.upper[ran], 3 * out.rounding[ran], slack[ran])
+    def _record(self, batch: Batch, outcomes: Outcomes) -> None:
+        ran = outcomes.steps > 0
+        out, count = Outcomes(*(column[ran] for column in outcomes)), ran.sum()
+        lower = np.maximum(out.lower, batch.known[ran])
+        when = np.full(count, len(self.history)), np.full(count, time.monotonic() - self.began)
+        self.history.append(
+            History(batch.weights[ran], lower, out.upper, out.steps, out.reuse_distance, *when)
+        )
+        found = out.lower > -np.inf
+        self.search.add(out.payoffs[found] * self.signs, out.actions[found])
+        self.search.solves = self.search.solves.update(
+            batch.rows[ran], out.upper, out.rounding, out.slack
+        )
 
 
 def _no_solution(search: Search, stopped: Status, solver: Solver) -> BaseException:
     if (search.solves.upper == -np.inf).any():
-        return InfeasibleError("No feasible joint action: none exists. Each one meets a forbidden cell.")
+        return InfeasibleError(
+            "No feasible joint action: none exists. Each one meets a forbidden cell."
+        )
     if stopped == Status.INTERRUPTED:
         return KeyboardInterrupt()
     advice = "VariableElimination decides it, if the graph is narrow enough for it."
@@ -165,13 +179,17 @@ def _no_solution(search: Search, stopped: Status, solver: Solver) -> BaseExcepti
 
 def _check_arguments(graph: Any, solver: Any, time_limit: Any, max_solves: Any, reuse: Any) -> None:
     if not isinstance(graph, Graph):
-        raise TypeError(f"Expected a graph, as `from_factors` or `read` makes; got {type(graph).__name__}.")
+        raise TypeError(
+            f"Expected a graph, as `from_factors` or `read` makes; got {type(graph).__name__}."
+        )
     if is_traced(graph):
         raise TypeError("`coverage_set` runs on the host. Under jit or vmap, use `solver.solve`.")
     if solver is not None and not isinstance(solver, Solver):
         raise TypeError(f"Expected a solver, such as `VariableElimination()`; got {solver!r}.")
     if time_limit is not None and not time_limit >= 0:
-        raise ValueError(f"`time_limit` must be a non-negative number of seconds; got {time_limit!r}.")
+        raise ValueError(
+            f"`time_limit` must be a non-negative number of seconds; got {time_limit!r}."
+        )
     if max_solves is not None and (not isinstance(max_solves, int | np.integer) or max_solves < 1):
         raise ValueError(f"`max_solves` must be a positive integer; got {max_solves!r}.")
     if reuse not in ("barycentric", "nearest", None):
@@ -179,4 +197,6 @@ def _check_arguments(graph: Any, solver: Any, time_limit: Any, max_solves: Any, 
     for table in graph.tables:
         # A graph built under a trace has not had its entries checked.
         if not (np.asarray(table) * graph.objectives.signs < np.inf).all():
-            raise ValueError("A table holds NaN, or an infinity that would be better than all else.")
+            raise ValueError(
+                "A table holds NaN, or an infinity that would be better than all else."
+            )

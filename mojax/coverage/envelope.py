@@ -13,8 +13,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from mojax.coverage.interpolate import Mixture
-from mojax.coverage.solves import Frame, Solves
-from mojax.sets.corners import Corners, noise_of, scale_of
+from mojax.coverage.solves import Solves
+from mojax.sets.frame import Frame
+from mojax.sets.hull import Corners
 
 NOISE_ALLOWED = 16  # a gap of this many times the payoffs' own rounding is closed
 
@@ -37,23 +38,25 @@ class Envelope:
         atol: np.ndarray,
         rtol: float,
     ) -> None:
-        self._solves, self._starts, self._owners = solves, corners.starts[:-1], corners.owners
-        self._noise, self._ranges = noise_of(payoffs, resolution), scale_of(payoffs, resolution)
+        self._solves, self._starts, self._sizes = solves, corners.starts, corners.sizes
         self.frame = Frame.around(payoffs, resolution)
-        self._members = payoffs.T[:, corners.members]  # [objective, membership]
+        self._members = payoffs.T.take(corners.members, axis=1)  # [objective, membership]
 
         self.rows, self.weights = self._snap(corners.weights)  # the row is -1 at a new weight
         self._worst, self.value = self._extremes(self.weights, self._members)
         self._size, _ = self._extremes(self.weights, np.abs(self._members))
+        self._divisors = np.ones(len(self.value)), self._size, self.weights @ self.frame.ranges
         self.tolerance = self.weights @ atol + rtol * self._size
-        self._floor = self.value - self._worst + NOISE_ALLOWED * (self.weights @ self._noise)
+        self._floor = self.value - self._worst + NOISE_ALLOWED * (self.weights @ self.frame.noise)
 
         is_new = self.rows < 0
         self.upper = np.where(is_new, np.inf, solves.upper[self.rows])
         self._rounding = np.where(is_new, 0, solves.rounding[self.rows])
         shares = np.zeros(self.weights.shape)
         shares[:, 0] = self.upper < np.inf
-        self.mixture = Mixture(np.repeat(np.maximum(self.rows, 0)[:, None], shares.shape[1], 1), shares)
+        self.mixture = Mixture(
+            np.repeat(np.maximum(self.rows, 0)[:, None], self.weights.shape[1], 1), shares
+        )
         self._interpolate(np.flatnonzero(self.upper == np.inf))
 
     @property
@@ -66,20 +69,36 @@ class Envelope:
     def closed(self) -> np.ndarray:
         return self.gaps <= self.tolerance
 
-    def worthwhile(self) -> np.ndarray:
-        """Returns the open corners at which the oracle may do better, most promising first."""
+    def worthwhile(self, roughness: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the open corners at which the oracle may do better, and a tolerance for each.
+
+        The most promising come first. Tightening a corner far below the worst cannot change the
+        certificate, so its tolerance is at least `roughness` times the worst gap: of those that
+        are not yet solved, or at which the oracle can do no better.
+        """
         slack = np.where(self.rows < 0, np.inf, self._solves.slack[self.rows])
-        chosen = np.flatnonzero(~self.closed & (slack > self.tolerance))
+        rough = np.zeros(len(slack))
+        if roughness and self._solves.bounded:
+            gaps = np.where(~self.closed & ((slack == 0) | (slack == np.inf)), self.gaps, 0)
+            worst = [(_divide(gaps, divisor).max(), divisor) for divisor in self._divisors]
+            rough = roughness * np.min(
+                [loss * divisor for loss, divisor in worst if loss < np.inf], 0
+            )
+        tolerance = np.maximum(self.tolerance, rough)
+        again = (slack > tolerance) & (self.gaps > 2 * rough)
+        chosen = np.flatnonzero(~self.closed & ((slack == np.inf) | again))
+
         # In the frame's units, so that the objective with the largest numbers does not go first.
         promise = (self.gaps - self.tolerance)[chosen] / (self.weights[chosen] @ self.frame.scale)
         chosen = chosen[np.lexsort([-self.weights[chosen].max(1), -promise])]
         rows = self.rows[chosen]
         _, first = np.unique(np.where(rows < 0, -1 - chosen, rows), return_index=True)
-        return chosen[np.sort(first)]
+        chosen = chosen[np.sort(first)]
+        return chosen, tolerance[chosen]
 
     def certificate(self) -> Certificate:
         """Returns the largest losses, after solving the whole program at the worst corners."""
-        divisors = np.ones(len(self.value)), self._size, self.weights @ self._ranges
+        divisors = self._divisors
         refined = np.zeros(len(self.value), bool)
         for _ in range(16):
             losses = [_divide(self.gaps, divisor) for divisor in divisors]
@@ -89,8 +108,13 @@ class Envelope:
             self._interpolate(worst[~refined[worst]], exhaustive=True)
             refined[worst] = True
         # Once more for the rounding of this subtraction and of the values in it.
-        epsilon = np.maximum(self.upper - self._worst, 0) + self.weights.shape[1] * self.weights @ self._noise
-        return Certificate(float(epsilon.max()), *(float(_divide(self.gaps, d).max()) for d in divisors[1:]))
+        epsilon = (
+            np.maximum(self.upper - self._worst, 0)
+            + self.weights.shape[1] * self.weights @ self.frame.noise
+        )
+        return Certificate(
+            float(epsilon.max()), *(float(_divide(self.gaps, d).max()) for d in divisors[1:])
+        )
 
     def _snap(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Moves each corner to the nearest row, if that is as much a corner of the same vectors.
@@ -102,13 +126,16 @@ class Envelope:
         distances, rows = tree.query(self.frame.place(weights)[0])
         centred = self._members - self.frame.ideal[:, None]
         low, high = self._extremes(known[rows], centred)
-        same = (high - low <= 4 * known[rows] @ self._noise) | (distances < 1e-13)
+        same = (high - low <= 4 * known[rows] @ self.frame.noise) | (distances < 1e-13)
         same &= ~((weights == 0) & (known[rows] > 0)).any(1)
         return np.where(same, rows, -1), np.where(same[:, None], known[rows], weights)
 
     def _extremes(self, weights: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns the least and the greatest value among each corner's own vectors."""
-        values = sum(column[self._owners] * row for column, row in zip(weights.T, members, strict=True))
+        values = sum(
+            np.repeat(column, self._sizes) * row
+            for column, row in zip(weights.T, members, strict=True)
+        )
         return np.minimum.reduceat(values, self._starts), np.maximum.reduceat(values, self._starts)
 
     def _interpolate(self, corners: np.ndarray, *, exhaustive: bool = False) -> None:
@@ -118,7 +145,9 @@ class Envelope:
         upper, rounding = self._solves.bound(self.weights[corners], mixture, self.frame)
         better = upper < self.upper[corners]
         corners = corners[better]
-        self.mixture.rows[corners], self.mixture.shares[corners] = (part[better] for part in mixture)
+        self.mixture.rows[corners], self.mixture.shares[corners] = (
+            part[better] for part in mixture
+        )
         self._rounding[corners], self.upper[corners] = rounding[better], upper[better]
 
 

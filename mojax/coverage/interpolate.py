@@ -38,12 +38,16 @@ def best_mixture(
     step = max(BLOCK // (candidates.shape[1] * size), 1)
     for start in range(0, len(queries), step):
         part = slice(start, start + step)
-        basis, shares[part] = _simplex(queries[part], points.T[:, candidates[part]], costs[candidates[part]])
+        basis, shares[part] = _simplex(
+            queries[part], points.T[:, candidates[part]], costs[candidates[part]]
+        )
         rows[part] = np.take_along_axis(candidates[part], basis, 1)
     return Mixture(rows, shares)
 
 
-def _nearest_on_face(queries: np.ndarray, points: np.ndarray, costs: np.ndarray, count: int) -> np.ndarray:
+def _nearest_on_face(
+    queries: np.ndarray, points: np.ndarray, costs: np.ndarray, count: int
+) -> np.ndarray:
     """Returns [query, count] rows that have a zero wherever the query has one."""
     bits = 1 << np.arange(queries.shape[1])
     faces, supports = (queries > 0) @ bits, (points > 0) @ bits
@@ -55,7 +59,9 @@ def _nearest_on_face(queries: np.ndarray, points: np.ndarray, costs: np.ndarray,
     return nearest
 
 
-def _simplex(targets: np.ndarray, columns: np.ndarray, costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _simplex(
+    targets: np.ndarray, columns: np.ndarray, costs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The revised simplex method on `columns` [objective, query, candidate], from the first ones.
 
     Stopping early is safe, since every basis is feasible.

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from mojax.coverage.result import Coverage, Status, converged_message, summarise
 from mojax.coverage.search import Search, as_keys
 from mojax.objectives import Choice, check_weights, declare_objectives
-from mojax.sets.corners import EPS
+from mojax.sets.frame import EPS
 from mojax.sets.payoff_set import best_rows
 
 # Two answers may disagree by this much of their size: an oracle sums many terms.
@@ -51,7 +51,9 @@ class LinearSupport:
         if oracle not in ("exact", "bounded", "heuristic"):
             raise ValueError(f"`oracle` must be 'exact', 'bounded' or 'heuristic'; got {oracle!r}.")
         if not isinstance(num_objectives, int | np.integer) or num_objectives < 1:
-            raise ValueError(f"`num_objectives` must be a positive integer; got {num_objectives!r}.")
+            raise ValueError(
+                f"`num_objectives` must be a positive integer; got {num_objectives!r}."
+            )
         self._search = Search(num_objectives, atol, rtol)
         self._objectives = declare_objectives(num_objectives, objectives, minimize)
         self._oracle, self._size = oracle, num_objectives
@@ -65,7 +67,9 @@ class LinearSupport:
         A weight is not handed out again until it is told or cancelled. With nothing handed out,
         an empty batch means that the search is over.
         """
-        if max_weights is not None and (not isinstance(max_weights, int | np.integer) or max_weights < 1):
+        if max_weights is not None and (
+            not isinstance(max_weights, int | np.integer) or max_weights < 1
+        ):
             raise ValueError(f"`max_weights` must be a positive integer; got {max_weights!r}.")
         batch = self._search.propose(max_weights)
         self._rows.update(zip(as_keys(batch.weights), batch.rows.tolist(), strict=True))
@@ -75,7 +79,11 @@ class LinearSupport:
 
     def cancel(self, weights: ArrayLike | None = None) -> None:
         """Takes back weights that were handed out, by default all, so that `ask` may offer them."""
-        rows = list(self._pending) if weights is None else self._match_pending(self._normalise(weights)[0])
+        rows = (
+            list(self._pending)
+            if weights is None
+            else self._match_pending(self._normalise(weights)[0])
+        )
         self._set_slack(np.array(rows, np.int64), np.inf)
         self._pending.difference_update(rows)
 
@@ -103,7 +111,9 @@ class LinearSupport:
         count = len(unit)
         found = np.array(payoffs, np.float64)
         if found.shape != np.shape(weights) and (count or found.size):
-            raise ValueError(f"Got weights of shape {np.shape(weights)} but payoffs of shape {found.shape}.")
+            raise ValueError(
+                f"Got weights of shape {np.shape(weights)} but payoffs of shape {found.shape}."
+            )
         found = found.reshape(count, self._size)
         for index in np.flatnonzero(~(np.abs(found) < 1e300).all(1))[:1]:
             raise ValueError(
@@ -123,13 +133,17 @@ class LinearSupport:
         bounds = values if upper is None else _per_weight("upper", upper, count, -np.inf) / norms
         allowance = _per_weight("rounding", rounding, count, 0) / norms
         if any(getattr(array, "dtype", None) == np.float32 for array in (weights, payoffs, upper)):
-            allowance += DISAGREEMENT["float32"] * (unit @ np.abs(np.vstack([found, self._search.payoffs])).max(0))
+            allowance += DISAGREEMENT["float32"] * (
+                unit @ np.abs(np.vstack([found, self._search.payoffs])).max(0)
+            )
         bounds = self._reconcile(unit, found, bounds + allowance)
 
         self._pending.difference_update(self._match_pending(unit))
         rows = self._rows_of(unit)
         self._search.add(found, kept)
-        self._search.solves = self._search.solves.update(rows, bounds, 2 * allowance, np.zeros(count))
+        self._search.solves = self._search.solves.update(
+            rows, bounds, 2 * allowance, np.zeros(count)
+        )
         self._num_solves += count
 
     def result(self) -> Coverage:
@@ -141,9 +155,13 @@ class LinearSupport:
             message = "Some weights are still unsolved. Go on with `ask` and `tell`."
         elif self._oracle == "heuristic":
             fields["status"] = Status.SOLVER_LIMIT
-            message = "No weight looks promising. Only an exact or bounded oracle gives a certificate."
+            message = (
+                "No weight looks promising. Only an exact or bounded oracle gives a certificate."
+            )
         elif fields["status"] == Status.SOLVER_LIMIT:
-            message = "The oracle's own bounds leave this gap. Tell tighter ones at the same weights."
+            message = (
+                "The oracle's own bounds leave this gap. Tell tighter ones at the same weights."
+            )
         else:
             message = converged_message(fields["relative_epsilon"])
         if self._oracle == "heuristic":
@@ -172,11 +190,12 @@ class LinearSupport:
             excess = values - bounds - points @ allowed
             if self._oracle != "heuristic" and excess.max() > 0:
                 at = excess.argmax()
+                better = vectors[best[at]] * self._objectives.signs
                 raise ValueError(
                     f"The oracle contradicts itself: at weight {points[at]} it put the optimum at "
-                    f"{bounds[at]!s} at most, but the payoff {vectors[best[at]] * self._objectives.signs} "
-                    f"is worth {values[at]!s} there. Pass `rounding` if its precision is limited, "
-                    "or declare it 'bounded' or 'heuristic'."
+                    f"{bounds[at]!s} at most, but the payoff {better} is worth {values[at]!s} "
+                    "there. Pass `rounding` if its precision is limited, or declare it 'bounded' "
+                    "or 'heuristic'."
                 )
             raised.append(np.maximum(bounds, values))
         self._search.solves = solves._replace(upper=raised[1])

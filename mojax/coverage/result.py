@@ -57,7 +57,8 @@ class Coverage(PayoffSet):
     def __repr__(self) -> str:
         lines = self._lines()
         width = max(len(name) for name, _ in lines)
-        title = f"Convex coverage set: {_count(len(self), 'vector')} from {_count(self.num_solves, 'solve')}"
+        vectors, solves = _count(len(self), "vector"), _count(self.num_solves, "solve")
+        title = f"Convex coverage set: {vectors} from {solves}"
         return "\n".join([title, *(f"  {name:{width}}  {text}" for name, text in lines)])
 
 
@@ -108,7 +109,7 @@ def summarise(search: Search, objectives: Objectives, stopped: Status) -> dict[s
     status = stopped
     if envelope is not None and envelope.closed.all():
         status = Status.CONVERGED
-    elif envelope is not None and not len(envelope.worthwhile()):
+    elif envelope is not None and not len(envelope.worthwhile()[0]):
         status = Status.SOLVER_LIMIT
     order = np.lexsort(-vectors.payoffs.T[::-1])
     return {

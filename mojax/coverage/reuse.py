@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from mojax.coverage.interpolate import Mixture
 from mojax.coverage.search import Batch, Search
-from mojax.coverage.solves import Frame
+from mojax.sets.frame import Frame
 
 Reuse = Literal["barycentric", "nearest"] | None
 
@@ -33,12 +33,14 @@ class WarmStarts:
         self._leaves = [np.zeros((self.capacity, *leaf.shape), np.float32) for leaf in leaves]
 
     def choose(self, search: Search, batch: Batch) -> tuple[Mixture, np.ndarray]:
-        """Returns the stored rows to mix for each weight, and the distance to the nearest of them."""
+        """Returns the stored rows to mix for each weight, and the distance to the nearest."""
         stored = search.solves.first(self.capacity)
         solved = np.flatnonzero(stored.upper < np.inf)
         count = len(batch.rows)
         if not len(solved) or not stored.bounded:
-            return Mixture(np.zeros((count, 0), np.int64), np.zeros((count, 0))), np.full(count, np.nan)
+            return Mixture(np.zeros((count, 0), np.int64), np.zeros((count, 0))), np.full(
+                count, np.nan
+            )
         if self._rule == "nearest":
             distances, nearest = KDTree(stored.weights[solved]).query(batch.weights)
             return Mixture(solved[nearest, None], np.ones((count, 1))), distances
@@ -51,16 +53,21 @@ class WarmStarts:
         nearest = np.where(shares > 0, distances, np.inf).min(1)
         return Mixture(rows, shares), np.where(nearest < np.inf, nearest, np.nan)
 
-    def blend(self, rows: np.ndarray, shares: np.ndarray) -> Any:
-        """Returns warm starts [lane, ...]. With nothing to mix, they are cold."""
-        if not rows.shape[1]:
-            return self._tree.unflatten([np.broadcast_to(cold, (len(rows), *cold.shape)) for cold in self._cold])
-        shares = shares.astype(np.float32)
-        return self._tree.unflatten([np.einsum("li,li...->l...", shares, leaf[rows]) for leaf in self._leaves])
+    def blend(self, mixture: Mixture, jobs: np.ndarray, wanted: np.ndarray) -> Any:
+        """Returns warm starts [lane, ...] for the `wanted` lanes' jobs; the others are cold."""
+        blends = [np.tile(cold, (len(jobs), *[1] * cold.ndim)) for cold in self._cold]
+        if mixture.rows.size:
+            rows, shares = (
+                mixture.rows[jobs[wanted]],
+                mixture.shares[jobs[wanted]].astype(np.float32),
+            )
+            for blend, leaf in zip(blends, self._leaves, strict=True):
+                blend[wanted] = np.einsum("li,li...->l...", shares, leaf[rows])
+        return jax.tree.unflatten(self._tree, blends)
 
     def store(self, rows: np.ndarray, lanes: np.ndarray, warm_starts: Any) -> None:
         """Keeps the given lanes of `warm_starts` [lane, ...]."""
         fits = rows < self.capacity
         if fits.any():
             for leaf, new in zip(self._leaves, jax.tree.leaves(warm_starts), strict=True):
-                leaf[rows[fits]] = np.asarray(new)[lanes[fits]]
+                leaf[rows[fits]] = new[lanes[fits]]

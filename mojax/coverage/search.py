@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike
 from mojax.coverage.envelope import Certificate, Envelope
 from mojax.coverage.interpolate import Mixture
 from mojax.coverage.solves import Solves
-from mojax.sets.corners import Corners, find_corners, noise_of
-from mojax.sets.payoff_set import best_rows
+from mojax.sets.corners import find_corners, update_corners
+from mojax.sets.hull import Corners
 
 MAX_OBJECTIVES = 16
+ANY_GAP = 1e300  # a tolerance that any bound meets; infinity would mean that nothing was asked
 
 
 class Batch(NamedTuple):
@@ -32,15 +33,21 @@ class Batch(NamedTuple):
 class Vectors(NamedTuple):
     payoffs: np.ndarray  # [vector, objective]
     solutions: list[Any]
-    corners: Corners | None  # None until the vectors have been cut down to a minimal set
+    corners: Corners | None  # of the first vectors, from when the set was last minimal
+    is_minimal: bool
 
 
 class Search:
-    def __init__(self, size: int, atol: ArrayLike, rtol: float, resolution: ArrayLike = 0.0) -> None:
+    def __init__(
+        self, size: int, atol: ArrayLike, rtol: float, resolution: ArrayLike = 0.0
+    ) -> None:
         if size > MAX_OBJECTIVES:
             raise ValueError(f"Linear support takes up to {MAX_OBJECTIVES} objectives; got {size}.")
         absolute = np.asarray(atol, np.float64)
-        if absolute.shape not in ((), (size,)) or not (np.isfinite(absolute) & (absolute >= 0)).all():
+        if (
+            absolute.shape not in ((), (size,))
+            or not (np.isfinite(absolute) & (absolute >= 0)).all()
+        ):
             raise ValueError(
                 f"`atol` must be finite and non-negative: one number, or {size}; got {atol!r}."
             )
@@ -49,7 +56,7 @@ class Search:
         self._atol, self._rtol = np.broadcast_to(absolute, size), float(rtol)
         self.resolution = np.broadcast_to(np.asarray(resolution, np.float64), size)
         self.solves = Solves.none(size)
-        self._vectors = Vectors(np.empty((0, size)), [], None)
+        self._vectors = Vectors(np.empty((0, size)), [], None, True)
         self._seen: set[bytes] = set()
         self._view: tuple[Vectors, Solves, Envelope] | None = None
 
@@ -59,10 +66,15 @@ class Search:
         return self._vectors.payoffs
 
     def minimal(self) -> Vectors:
-        payoffs, solutions, corners = self._vectors
-        if corners is None and len(payoffs):
-            kept, corners = find_corners(payoffs, self.resolution)
-            self._vectors = Vectors(payoffs[kept], [solutions[i] for i in kept.tolist()], corners)
+        payoffs, solutions, corners, is_minimal = self._vectors
+        if not is_minimal:
+            if corners is None:
+                kept, corners = find_corners(payoffs, self.resolution)
+            else:
+                kept, corners = update_corners(payoffs, corners, self.resolution)
+            self._vectors = Vectors(
+                payoffs[kept], [solutions[i] for i in kept.tolist()], corners, True
+            )
         return self._vectors
 
     def envelope(self) -> Envelope | None:
@@ -71,7 +83,9 @@ class Search:
         if vectors.corners is None:
             return None
         if self._view is None or self._view[0] is not vectors or self._view[1] is not solves:
-            envelope = Envelope(vectors.payoffs, vectors.corners, solves, self.resolution, self._atol, self._rtol)
+            envelope = Envelope(
+                vectors.payoffs, vectors.corners, solves, self.resolution, self._atol, self._rtol
+            )
             self._view = vectors, solves, envelope
         return self._view[2]
 
@@ -79,22 +93,28 @@ class Search:
         envelope = self.envelope()
         return Certificate(np.inf, np.inf, np.inf) if envelope is None else envelope.certificate()
 
-    def propose(self, limit: int | None = None) -> Batch:
-        """Returns the corners worth solving, and gives the new ones rows."""
+    def propose(self, limit: int | None = None, roughness: float = 0.0) -> Batch:
+        """Returns the corners worth solving, and gives the new ones rows.
+
+        With `roughness`, the oracle may stop at that fraction of the worst gap, and will be asked
+        again if the corner comes to matter.
+        """
         envelope = self.envelope()
         if envelope is None:
             rows = np.flatnonzero(self.solves.slack == np.inf)[:limit]
             weights, zeros = self.solves.weights[rows], np.zeros(len(rows))
             nothing = Mixture(np.zeros(weights.shape, np.int64), np.zeros(weights.shape))
-            return Batch(rows, weights, zeros - np.inf, zeros, nothing)
+            return Batch(
+                rows, weights, zeros - np.inf, zeros + (ANY_GAP if roughness else 0), nothing
+            )
 
-        chosen = envelope.worthwhile()[:limit]
+        chosen, tolerance = (array[:limit] for array in envelope.worthwhile(roughness))
         rows, weights = envelope.rows[chosen], envelope.weights[chosen]
         if (is_new := rows < 0).any():
             rows[is_new] = len(self.solves.upper) + np.arange(is_new.sum())
             self.solves = self.solves.extend(weights[is_new])
         mixture = Mixture(*(part[chosen] for part in envelope.mixture))
-        return Batch(rows, weights, envelope.value[chosen], envelope.tolerance[chosen], mixture)
+        return Batch(rows, weights, envelope.value[chosen], tolerance, mixture)
 
     def add(self, payoffs: np.ndarray, solutions: Sequence[Any] | np.ndarray) -> None:
         """Keeps the payoffs that may be best somewhere. Of equal ones, the first stays."""
@@ -102,22 +122,13 @@ class Search:
         for index, key in enumerate(as_keys(payoffs)):
             if key not in self._seen:
                 fresh.setdefault(key, index)
-        new = np.fromiter(fresh.values(), np.int64)
-        old = self._vectors
-        if old.corners is not None and 0 < 8 * len(new) < len(old.payoffs):
-            new = new[self._beats_a_corner(payoffs[new], old.payoffs, old.corners)]
-        if len(new):
+        if fresh:
+            old, new = self._vectors, list(fresh.values())
             joined = np.vstack([old.payoffs, payoffs[new]])
-            self._vectors = Vectors(joined, old.solutions + [solutions[i] for i in new.tolist()], None)
+            self._vectors = Vectors(
+                joined, old.solutions + [solutions[i] for i in new], old.corners, False
+            )
         self._seen.update(fresh)
-
-    def _beats_a_corner(self, new: np.ndarray, old: np.ndarray, corners: Corners) -> np.ndarray:
-        """For a few vectors, this test is much cheaper than a hull that they would not change."""
-        ideal = old.max(0)
-        first = old[corners.members[corners.starts[:-1]]] - ideal
-        values = (corners.weights * (first + noise_of(old, self.resolution))).sum(1)
-        lifted = np.column_stack([new - ideal, -np.ones(len(new))])
-        return best_rows(lifted, np.column_stack([corners.weights, values]))[1] > 0
 
 
 def as_keys(array: np.ndarray) -> list[bytes]:

@@ -5,24 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mojax.coverage.interpolate import Mixture, best_mixture
-from mojax.sets.corners import EPS, scale_of
-
-
-class Frame(NamedTuple):
-    """Coordinates in which each objective's known payoffs fill [-1, 0]."""
-
-    ideal: np.ndarray  # [objective]
-    scale: np.ndarray  # [objective], positive
-
-    @classmethod
-    def around(cls, payoffs: np.ndarray, resolution: np.ndarray) -> "Frame":
-        scale = scale_of(payoffs, resolution)
-        return cls(payoffs.max(0), np.where(scale > 0, scale, scale.max() or 1))
-
-    def place(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the weights in this frame, summing to 1, and what they were divided by."""
-        norms = weights @ self.scale
-        return weights * self.scale / norms[:, None], norms
+from mojax.sets.frame import EPS, Frame
 
 
 class Solves(NamedTuple):
@@ -42,7 +25,9 @@ class Solves(NamedTuple):
         new = Solves(weights, np.full(count, np.inf), np.zeros(count), np.full(count, np.inf))
         return Solves(*map(np.concatenate, zip(self, new, strict=True)))
 
-    def update(self, rows: np.ndarray, upper: np.ndarray, rounding: np.ndarray, slack: np.ndarray) -> "Solves":
+    def update(
+        self, rows: np.ndarray, upper: np.ndarray, rounding: np.ndarray, slack: np.ndarray
+    ) -> "Solves":
         """Returns a copy that keeps the tighter bound at each row. Rows may repeat."""
         new = Solves(self.weights, *(array.copy() for array in self[1:]))
         np.minimum.at(new.upper, rows, upper)
@@ -67,7 +52,9 @@ class Solves(NamedTuple):
         rows, shares = best_mixture(queries, points, costs, exhaustive=exhaustive)
         return Mixture(rows, shares * query_norms[:, None] / norms[rows])
 
-    def bound(self, weights: np.ndarray, mixture: Mixture, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+    def bound(
+        self, weights: np.ndarray, mixture: Mixture, frame: Frame
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Returns a true upper bound at each weight, however inexact the mixture, and its rounding.
 
         The mixture is shrunk until it fits under the weight, and the extremes make up the rest.

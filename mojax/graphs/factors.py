@@ -54,8 +54,10 @@ def from_factors(
         _read_factor(position, factor, len(num_actions), indices or None)
         for position, factor in enumerate(factors)
     ]
-    check_size(num_cells=sum(math.prod(stack.tables.shape[:-1]) for stack in stacks))
-    declared = declare_objectives(_count_objectives(stacks, objectives), objectives, minimize)
+    num_objectives = _count_objectives(stacks, objectives)
+    num_cells = sum(math.prod(stack.tables.shape[:-1]) for stack in stacks)
+    check_size(num_cells=num_cells, num_objectives=num_objectives)
+    declared = declare_objectives(num_objectives, objectives, minimize)
 
     alike: dict[tuple[Any, ...], list[_Stack]] = {}
     for stack in stacks:
@@ -65,7 +67,10 @@ def from_factors(
     for group in alike.values():
         tables = [stack.tables for stack in group]
         xp = namespace(tables)
-        scopes, joined = np.concatenate([stack.scopes for stack in group]), xp.concatenate(tables)
+        scopes, joined = (
+            np.concatenate([stack.scopes for stack in group]),
+            xp.concatenate(tables, dtype=float),
+        )
         _check_group(group, scopes, joined, num_actions, declared, labels)
         shape = shape_class(joined.shape[1:-1])
         classes.setdefault(shape, []).append((scopes, _pad(joined, shape, declared)))
@@ -79,9 +84,11 @@ def from_factors(
 
 def _declare_agents(actions: Any) -> tuple[np.ndarray, Labels]:
     if not isinstance(actions, Iterable) or isinstance(actions, str):
-        raise ValueError(f"`actions` needs one entry for each agent, as in [2, 2, 3]; got {actions!r}.")
+        raise ValueError(
+            f"`actions` needs one entry for each agent, as in [2, 2, 3]; got {actions!r}."
+        )
     names = tuple(actions) if isinstance(actions, Mapping) else None
-    entries = list(actions.values()) if names else actions
+    entries: Any = list(actions.values()) if isinstance(actions, Mapping) else actions
     entries = entries.tolist() if hasattr(entries, "tolist") else list(entries)
     if not entries:
         raise ValueError("A graph needs at least one agent.")
@@ -110,7 +117,8 @@ def _read_factor(
         xp = namespace(table)
         if xp.iscomplexobj(table):
             raise ValueError("the table is complex")
-        table = xp.asarray(table, float)
+        table = xp.asarray(table)
+        table = xp.asarray(table, float) if table.dtype.kind not in "biuf" else table
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"Factor {position} is not a pair of a scope and a table of real numbers: {error}"
@@ -122,7 +130,9 @@ def _read_factor(
         nested = isinstance(item, list | tuple | range) or getattr(item, "ndim", 0) > 0
         return not nested or (isinstance(item, tuple) and item in (indices or ()))
 
-    if isinstance(scope, str) or not isinstance(scope, Sequence | np.ndarray) and not np.ndim(scope):
+    if isinstance(scope, str) or (
+        not isinstance(scope, Sequence | np.ndarray) and not np.ndim(scope)
+    ):
         raise ValueError(
             f"Factor {position} has the scope {scope!r}; expected a sequence of agents, "
             "such as (0, 1) or (0,)."
@@ -135,10 +145,12 @@ def _read_factor(
     scopes = _index_agents(position, scope if stacked else [scope], num_agents, indices)
     tables = table if stacked else table[None]
     if scopes.shape[1] > MAX_ARITY:
-        raise ValueError(f"Factor {position} has {scopes.shape[1]} agents; the limit is {MAX_ARITY}.")
+        raise ValueError(
+            f"Factor {position} has {scopes.shape[1]} agents; the limit is {MAX_ARITY}."
+        )
     if tables.shape[:1] != (len(scopes),):
         raise ValueError(
-            f"Factor {position} stacks {len(scopes)} scopes, but its tables have shape {table.shape}."
+            f"Factor {position} stacks {len(scopes)} scopes, but tables of shape {table.shape}."
         )
     return _Stack(position, stacked, scopes, tables)
 
@@ -147,6 +159,7 @@ def _index_agents(
     position: int, scopes: Any, num_agents: int, indices: dict[Hashable, int] | None
 ) -> np.ndarray:
     """Returns [factor, arity] indices for rows of agent names or indices."""
+    array: np.ndarray
     try:
         if indices is not None:
             rows = scopes.tolist() if isinstance(scopes, np.ndarray) else scopes
@@ -215,7 +228,7 @@ def _check_group(
             raise ValueError(
                 f"{describe(index)} has {tables[where]} at actions {tuple(cell)} in "
                 f"{objectives.names[objective]!r}; expected a number no larger than "
-                f"{MAX_MAGNITUDE:g}, or {-np.inf * objectives.signs[objective]:+} to forbid the cell."
+                f"{MAX_MAGNITUDE:g}, or {-np.inf * objectives.signs[objective]:+} to forbid it."
             )
 
 

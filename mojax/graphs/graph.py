@@ -55,7 +55,9 @@ class Graph:
         mask = namespace(available).array(available, bool)
         expected = (self.num_agents, int(self.num_actions.max()))
         if mask.shape != expected:
-            raise ValueError(f"The mask has shape {mask.shape}; expected [agent, action] {expected}.")
+            raise ValueError(
+                f"The mask has shape {mask.shape}; expected [agent, action] {expected}."
+            )
         return dataclasses.replace(self, mask=mask)
 
     def __repr__(self) -> str:

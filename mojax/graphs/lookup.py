@@ -26,7 +26,12 @@ def build_lookup(stacks: Iterable[Stack]) -> Lookup:
     for stack in stacks:
         by_arity.setdefault(stack.scopes.shape[1], []).append(stack)
     return tuple(
-        Stack(*(pad_rows(np.concatenate(parts).astype(np.int32)) for parts in zip(*group, strict=True)))
+        Stack(
+            *(
+                pad_rows(np.concatenate(parts).astype(np.int32))
+                for parts in zip(*group, strict=True)
+            )
+        )
         for _, group in sorted(by_arity.items())
     )
 

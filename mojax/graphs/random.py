@@ -1,4 +1,4 @@
-"""Random graphs, distributed as in Roijers et al., Variational Multi-Objective Coordination. Host."""
+"""Random graphs, as in Roijers et al., Variational Multi-Objective Coordination. Host."""
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from mojax.graphs.factors import from_factors
 from mojax.graphs.graph import Graph
-from mojax.graphs.structure import MAX_CELLS, check_size
+from mojax.graphs.structure import check_size
 
 
 def random_graph(
@@ -41,10 +41,7 @@ def random_graph(
             f"A connected graph of {num_agents} agents has {num_agents - 1} to {num_pairs} "
             f"pairwise factors; got num_factors={num_factors}."
         )
-    num_cells = num_factors * num_actions**2
-    check_size(num_agents * num_actions, num_cells)
-    if max(num_cells, 2**10) * num_objectives > 4 * MAX_CELLS:
-        raise ValueError(f"{num_cells:,} table cells in {num_objectives:,} objectives are too many.")
+    check_size(num_agents * num_actions, num_factors * num_actions**2, num_objectives)
 
     rng = np.random.default_rng(seed)
     scopes = _connected_scopes(rng, num_agents, num_factors)

@@ -10,6 +10,7 @@ import numpy as np
 from mojax.padding import round_up
 
 MAX_ARITY = 30
+MAX_OBJECTIVES = 256
 MAX_ACTIONS = 2**24  # over all agents
 MAX_CELLS = 2**27  # over all tables, for one objective
 
@@ -24,7 +25,9 @@ class Structure:
         shapes: Sequence[tuple[int, ...]],
     ) -> None:
         self.num_actions = np.array(num_actions, np.int64)  # [agent]
-        self.scopes = tuple(np.array(part, np.int64) for part in scopes)  # per class: [factor, arity]
+        self.scopes = tuple(
+            np.array(part, np.int64) for part in scopes
+        )  # per class: [factor, arity]
         self.shapes = tuple(shapes)  # per class: the padded action counts
         sizes = (len(self.num_actions), [len(part) for part in self.scopes], self.shapes)
         digest = hashlib.blake2b(repr(sizes).encode())
@@ -71,11 +74,13 @@ def shape_class(shape: tuple[int, ...]) -> tuple[int, ...]:
     return padded if math.prod(padded) <= 2 * math.prod(shape) else shape
 
 
-def check_size(num_actions: int = 0, num_cells: int = 0) -> None:
+def check_size(num_actions: int = 0, num_cells: int = 0, num_objectives: int = 1) -> None:
     """Refuses a graph past the stated limits. Call it before allocating."""
     for count, limit, what in (
         (num_actions, MAX_ACTIONS, "actions over all agents"),
         (num_cells, MAX_CELLS, "table cells"),
+        (num_objectives, MAX_OBJECTIVES, "objectives"),
+        (num_cells * num_objectives, 4 * MAX_CELLS, "table entries"),
     ):
         if count > limit:
             raise ValueError(f"The graph has {count:,} {what}; the limit is {limit:,}.")

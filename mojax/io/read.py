@@ -53,7 +53,9 @@ def read(
             if (key := (scope, counts[scope])) not in tables:
                 tables[key] = np.zeros((*logs.shape, len(files)))
             minimized = declared.minimized[objective]
-            tables[key][..., objective] = np.where(logs > -np.inf, logs, np.inf) if minimized else logs
+            tables[key][..., objective] = (
+                np.where(logs > -np.inf, logs, np.inf) if minimized else logs
+            )
     factors = [(scope, table) for (scope, _), table in tables.items()]
     chosen = np.flatnonzero(declared.minimized).tolist()
     return from_factors(models[0].num_actions, factors, declared.names, chosen)

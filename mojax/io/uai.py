@@ -51,7 +51,9 @@ def parse_uai(text: str, *, logs: bool = False) -> Model:
     scopes = []
     for index in range(tokens.integers(1, "the number of factors")[0]):
         (arity,) = tokens.integers(1, f"the scope size of factor {index}", most=MAX_ARITY)
-        scope = tuple(tokens.integers(arity, f"the scope of factor {index}", most=num_variables - 1))
+        scope = tuple(
+            tokens.integers(arity, f"the scope of factor {index}", most=num_variables - 1)
+        )
         if len(set(scope)) < arity:
             raise ValueError(f"factor {index} repeats a variable in its scope {scope}")
         scopes.append(scope)
@@ -72,13 +74,21 @@ def parse_uai(text: str, *, logs: bool = False) -> Model:
         raise ValueError(f"it goes on after the last table, with {rest[0][:30]!r}")
 
     tables = np.split(_read_entries(entries, ends, logs), ends)
-    return Model(sizes, [(scope, table.reshape(shape)) for scope, table, shape in zip(scopes, tables, shapes, strict=False)])
+    return Model(
+        sizes,
+        [
+            (scope, table.reshape(shape))
+            for scope, table, shape in zip(scopes, tables, shapes, strict=False)
+        ],
+    )
 
 
 def _read_entries(entries: list[str], ends: list[int], logs: bool) -> np.ndarray:
     values = np.fromiter(map(_number, entries), np.float64, len(entries))
     for index in np.flatnonzero(~((values < np.inf) & (logs | (values >= 0))))[:1]:
-        expected = "a number or -inf" if logs else "a finite, non-negative number (logs go in a .LG file)"
+        expected = (
+            "a number or -inf" if logs else "a finite, non-negative number (logs go in a .LG file)"
+        )
         raise ValueError(
             f"factor {np.searchsorted(ends, index, side='right')} has the entry "
             f"{entries[index][:30]!r}; expected {expected}"

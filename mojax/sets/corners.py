@@ -1,144 +1,98 @@
-"""The corner weights of a set of payoffs, and the vectors that some weight needs. Host, float64.
+"""Cuts payoffs down to those that some weight needs, and finds their corners. Host, float64.
 
-Corners are the vertices of `{(w, y): y >= w·u for all u, w in the simplex}`. Everything here is
-maximised. Qhull sees each objective shifted and scaled to [-1, 0], so units do not matter.
+Everything here is maximised. A vector stays only if some weight prefers it by more than rounding,
+whatever the objectives' units. Each function returns the indices of the vectors that stay, and
+their corners in the user's units, with members that index those vectors.
 """
 
-import itertools
-from typing import NamedTuple
-
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.spatial import HalfspaceIntersection, QhullError
 
-EPS = float(np.finfo(np.float64).eps)
-
-
-class Corners(NamedTuple):
-    """Corner `c` is where the vectors `members[starts[c]:starts[c + 1]]` tie for best.
-
-    The region in which a vector is best is the convex hull of its corners.
-    """
-
-    weights: np.ndarray  # [corner, objective]: they sum to 1, with exact zeros on the boundary
-    starts: np.ndarray  # [corner + 1]
-    members: np.ndarray  # [membership]
-
-    @property
-    def owners(self) -> np.ndarray:
-        """[membership]: its corner."""
-        return np.repeat(np.arange(len(self.weights)), np.diff(self.starts))
-
-
-def noise_of(payoffs: np.ndarray, resolution: np.ndarray) -> np.ndarray:
-    """[objective]: differences up to this size are only rounding."""
-    return 4 * EPS * np.abs(payoffs).max(0, initial=0) + resolution
-
-
-def scale_of(payoffs: np.ndarray, resolution: np.ndarray) -> np.ndarray:
-    """[objective]: the range, or 0 where it is only rounding."""
-    ranges = np.ptp(payoffs, axis=0)
-    return np.where(ranges > 2 * noise_of(payoffs, resolution), ranges, 0)
+from mojax.sets.frame import Frame
+from mojax.sets.hull import Corners, intersect, needless
+from mojax.sets.payoff_set import best_rows
 
 
 def find_corners(payoffs: np.ndarray, resolution: np.ndarray) -> tuple[np.ndarray, Corners]:
-    """Returns the indices of a minimal set, and its corners, whose members index that set.
-
-    A vector stays only if some weight prefers it by more than rounding. `resolution` [objective]
-    is rounding that the payoffs carry beyond their last digits.
-    """
     pool = np.arange(len(payoffs))
     while True:
-        scale, noise = scale_of(payoffs[pool], resolution), noise_of(payoffs[pool], resolution)
-        kept, corners = _find_at_scale(payoffs[pool], scale, noise)
+        frame = Frame.around(payoffs[pool], resolution)
+        kept, corners = _find_in_frame(payoffs[pool], frame)
         best = payoffs[pool[kept]]
-        if (16 * scale_of(best, resolution) >= scale).all():
+        if _suits(frame, best, resolution):
             return pool[kept], corners
-        # A useless outlier set the scale. Look again at what lies near the vectors that remain.
-        near = (payoffs[pool] >= best.min(0) - 16 * noise).all(1)
-        pool = pool[kept] if near.all() else pool[near]
+        # A useless outlier set the scale, and may have hidden others. Look again without it.
+        far = pool[(payoffs[pool] < best.min(0) - 16 * frame.noise).any(1)]
+        dominated = [index for index in far if (best >= payoffs[index]).all(1).any()]
+        pool = np.setdiff1d(pool, dominated or far) if len(far) else pool[kept]
 
 
-def _find_at_scale(
-    payoffs: np.ndarray, scale: np.ndarray, noise: np.ndarray
+def update_corners(
+    payoffs: np.ndarray, old: Corners, resolution: np.ndarray
 ) -> tuple[np.ndarray, Corners]:
-    varying = scale > 0
-    points = (payoffs - payoffs.max(0))[:, varying] / scale[varying]
-    noise = noise[varying] / scale[varying]
+    """As `find_corners`, where `old` holds the corners of the first payoffs, a minimal set.
+
+    A few new vectors change only the corners that they reach, and the corners that replace those
+    depend only on the vectors that met there. So Qhull is given just these.
+    """
+    num_old = int(old.members.max()) + 1
+    frame = Frame.around(payoffs, resolution)
+    if len(payoffs) - num_old > min(num_old / 6, 1000) or not frame.ranges.all():
+        return find_corners(payoffs, resolution)
+    points, noise = (payoffs - frame.ideal) / frame.scale, frame.noise / frame.scale
+
+    def lifted(corners: Corners, weights: np.ndarray) -> np.ndarray:
+        """Rows whose product with (u, -1) is the lead of `u` at a corner, in units of noise."""
+        values = np.einsum("ij,ij->i", weights, points[corners.members[corners.starts]])
+        return np.column_stack([weights, values]) / (weights @ noise)[:, None]
+
+    tests = lifted(old, frame.place(old.weights)[0])
+    new = np.column_stack([points[num_old:], -np.ones(len(points) - num_old)])
+    useful = best_rows(new, tests)[1] > 1
+    if not useful.any():
+        return np.arange(num_old), old
+
+    # Ties are common, so corners that are nearly reached are replaced too. With the three
+    # thresholds nested, rounding can repeat a corner but cannot lose one.
+    leads = best_rows(tests, new[useful])[1]
+    local = np.append(np.unique(old.select(leads > -64).members), num_old + np.flatnonzero(useful))
+    found = intersect(points[local], noise)
+    found = found._replace(members=local[found.members])
+    found = found.select(best_rows(lifted(found, found.weights), new[useful])[1] > -32)
+    found = found._replace(weights=frame.unplace(found.weights))
+    kept, corners = old.select(leads <= -16).join(found).renumber()
+
+    placed = corners._replace(weights=frame.place(corners.weights)[0])
+    if needless(points[kept], placed, noise).any() or not _suits(frame, payoffs[kept], resolution):
+        return find_corners(payoffs, resolution)
+    return kept, corners
+
+
+def _suits(frame: Frame, payoffs: np.ndarray, resolution: np.ndarray) -> bool:
+    return bool((16 * Frame.around(payoffs, resolution).ranges >= frame.ranges).all())
+
+
+def _find_in_frame(payoffs: np.ndarray, frame: Frame) -> tuple[np.ndarray, Corners]:
+    varying, size = frame.ranges > 0, len(frame.ranges)
+    points = ((payoffs - frame.ideal) / frame.scale)[:, varying]
+    noise = (frame.noise / frame.scale)[varying]
     if varying.sum() < 2:
-        count = len(scale)
-        corners = Corners(np.eye(count), np.arange(count + 1), np.zeros(count, np.int64))
+        corners = Corners(np.eye(size), np.ones(size, np.int64), np.zeros(size, np.int64))
         return points.sum(1).argmax(keepdims=True), corners
 
     kept = np.arange(len(points))
     while True:
-        found, corners = _intersect(points[kept], noise.min())
+        found, corners = intersect(points[kept], noise).renumber()
         kept = kept[found]
-        needless = _needless(points[kept], corners, noise)
-        if not needless.any():
+        marked = needless(points[kept], corners, noise)
+        if not marked.any():
             break
-        kept = kept[~needless]
+        kept = kept[~marked]
 
+    weights = np.zeros((len(corners.weights), size))
+    weights[:, varying] = corners.weights
     # All vectors tie at the extreme weight of a constant objective.
-    extremes = np.eye(len(scale))[~varying]
-    weights = np.zeros((len(corners.weights), len(scale)))
-    weights[:, varying] = corners.weights * (scale[varying].min() / scale[varying])
-    return kept, Corners(
-        weights=np.vstack([weights / weights.sum(1, keepdims=True), extremes]),
-        starts=np.append(corners.starts, corners.starts[-1] + len(kept) * np.arange(1, len(extremes) + 1)),
-        members=np.append(corners.members, np.tile(np.arange(len(kept)), len(extremes))),
+    count = size - varying.sum()
+    ties = Corners(
+        np.eye(size)[~varying], np.full(count, len(kept)), np.tile(np.arange(len(kept)), count)
     )
-
-
-def _intersect(points: np.ndarray, noise: float) -> tuple[np.ndarray, Corners]:
-    """Runs Qhull in the coordinates (w without its last entry, y)."""
-    count, size = points.shape
-    halfspaces = np.zeros((count + size + 1, size + 1))
-    halfspaces[:count, : size - 1] = points[:, :-1] - points[:, -1:]
-    halfspaces[:count, size - 1], halfspaces[:count, size] = -1, points[:, -1]
-    halfspaces[count:-2, : size - 1] = -np.eye(size - 1)  # w >= 0
-    halfspaces[-2, : size - 1], halfspaces[-2, size] = 1, -1
-    halfspaces[-1, size - 1 :] = 1, -2  # a cap on y, which Qhull needs
-    interior = np.append(np.full(size - 1, 1 / size), 0.5)
-    try:
-        hull = HalfspaceIntersection(halfspaces, interior, qhull_options=f"Q5 C-{noise / 2:.3g}")
-    except QhullError:
-        # Joggling always succeeds. It moves the corners a little, which the certificate measures.
-        hull = HalfspaceIntersection(halfspaces, interior, qhull_options="QJ")
-
-    facets = hull.dual_facets
-    tight = np.fromiter(itertools.chain.from_iterable(facets), np.int64)
-    owners = np.repeat(np.arange(len(facets)), np.fromiter(map(len, facets), np.int64))
-    head = hull.intersections[:, :-1]
-    weights = np.maximum(np.column_stack([head, 1 - head.sum(1)]), 0)
-    on_boundary = (tight >= count) & (tight < count + size)
-    weights[owners[on_boundary], tight[on_boundary] - count] = 0
-
-    is_vector = tight < count
-    sizes = np.bincount(owners[is_vector], minlength=len(facets))
-    used = np.bincount(tight[is_vector], minlength=count) > 0
-    members = (np.cumsum(used) - 1)[tight[is_vector]]
-    return np.flatnonzero(used), Corners(weights[sizes > 0], np.append(0, np.cumsum(sizes[sizes > 0])), members)
-
-
-def _needless(points: np.ndarray, corners: Corners, noise: np.ndarray) -> np.ndarray:
-    """Marks vectors that win only by rounding, even in the middle of their region.
-
-    Of two neighbours, at most one is marked: near twins each make the other needless.
-    """
-    shape = len(corners.weights), len(points)
-    membership = csr_array((np.ones(len(corners.members)), corners.members, corners.starts), shape)
-    regions = membership.T.tocsr()
-    middles = regions @ corners.weights / np.diff(regions.indptr)[:, None]
-    adjacent = regions @ membership
-    vector, rival = np.repeat(np.arange(len(points)), np.diff(adjacent.indptr)), adjacent.indices
-
-    lead = -(middles @ noise)[vector]
-    for column, middle in zip(points.T, middles.T, strict=True):
-        lead += middle[vector] * (column[vector] - column[rival])
-    margins = np.minimum.reduceat(np.where(vector == rival, np.inf, lead), adjacent.indptr[:-1])
-    needless = margins <= 0
-    if needless.any():
-        rank = np.argsort(np.lexsort([np.random.default_rng(0).random(len(points)), margins]))
-        needless[vector[rank[rival] < rank[vector]]] = False
-    return needless
+    return kept, corners._replace(weights=frame.unplace(weights)).join(ties)

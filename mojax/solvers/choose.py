@@ -12,7 +12,7 @@ MAX_WORK = 2**32  # cells over all solves: some ten seconds on two cores
 
 def choose_solver(graph: Graph) -> Solver:
     """Returns exact elimination if it is affordable, else mini-buckets."""
-    # Fitted to random graphs: each further objective multiplies the corners by about half the agents.
+    # A rough fit to random graphs: 150 agents and 3 objectives have some 5,000 corners.
     corners = math.prod(1 + graph.num_agents / (1.5 * k) for k in range(1, graph.num_objectives))
     solver = VariableElimination()
     try:

@@ -27,6 +27,7 @@ class Report(NamedTuple):
 class Capacity(NamedTuple):
     lanes: int  # of one batch: the most that run efficiently together
     batches: int  # that fit in memory at once
+    refines: bool  # whether a solve can stop at a loose tolerance, and later go on from there
     steps: int  # that take some tens of milliseconds at most, or else 1
 
 
@@ -61,6 +62,10 @@ class Steppable(abc.ABC):
     def solution(self, plan: Any, state: Any) -> Report:
         """Reads off bounds that hold after any number of steps."""
 
+    def refill(self, plan: Any, lanes: jax.Array, fresh: Any, old: Any) -> Any:
+        """Returns the state `old`, with the marked lanes taken from the `fresh` one."""
+        return select(lanes, fresh, old)
+
 
 class Problem(NamedTuple):
     """A batch of scalarised problems. A leaf with one lane serves all lanes."""
@@ -84,13 +89,18 @@ class Run(NamedTuple):
     done: jax.Array  # [lane]
 
 
-def start(solver: Steppable, plan: Any, problem: Problem) -> Run:
+def start(solver: Steppable, plan: Any, problem: Problem, dtype: Any) -> Run:
+    """The solver works in `dtype`, which may be narrower than the problem's numbers."""
     num_lanes = max(leaf.shape[-1] for leaf in jax.tree.leaves(problem))
     weight, warm_start, known, tolerance = jax.tree.map(
         lambda leaf: jnp.broadcast_to(leaf, (*leaf.shape[:-1], num_lanes)), problem[1:]
     )
-    values, scale = scalarise(problem.tables, weight)
-    state = solver.init(plan, values, warm_start, known - scale.offset)
+    values, scale = scalarise(problem.tables, weight, dtype)
+    state = solver.init(
+        plan,
+        values,
+        *jax.tree.map(lambda leaf: leaf.astype(dtype), (warm_start, known - scale.offset)),
+    )
     report = _uncentre(solver.solution(plan, state), scale)
     steps, done = jnp.zeros(num_lanes, jnp.int32), jnp.zeros(num_lanes, bool)
     return Run(state, scale, known, tolerance, report, steps, done)
@@ -110,9 +120,17 @@ def advance(solver: Steppable, plan: Any, run: Run, max_steps: Any, max_running:
         best = jnp.maximum(report.lower, run.known)
         done = report.exhausted | (report.upper <= best + run.tolerance + 2 * report.rounding)
         steps = run.steps + ~run.done
-        return run._replace(state=state, report=report, steps=steps, done=run.done | done), count + 1
+        return run._replace(
+            state=state, report=report, steps=steps, done=run.done | done
+        ), count + 1
 
     return jax.lax.while_loop(unfinished, step, (run, jnp.int32(0)))[0]
+
+
+def refill(solver: Steppable, plan: Any, lanes: jax.Array, fresh: Run, old: Run) -> Run:
+    """Starts the marked lanes over, as in `fresh`."""
+    rest = select(lanes, fresh._replace(state=None), old._replace(state=None))
+    return rest._replace(state=solver.refill(plan, lanes, fresh.state, old.state))
 
 
 def select(lanes: jax.Array, chosen: Any, others: Any) -> Any:

@@ -88,9 +88,9 @@ def lay_out(structure: Structure) -> Layout:
 def _destinations(
     shape: tuple[int, ...], counts: np.ndarray, strides: np.ndarray, starts: np.ndarray
 ) -> np.ndarray:
-    """Maps the cells of padded tables to tables with the given starts and [factor, axis] strides."""
+    """Maps the cells of padded tables to tables with these starts and [factor, axis] strides."""
     cells = starts[:, None].astype(np.int32)
-    real = np.ones(cells.shape, bool)
+    real: np.ndarray = np.ones(cells.shape, bool)
     for axis, size in enumerate(shape):
         steps = (strides[:, axis, None] * np.arange(size)).astype(np.int32)
         cells = (cells[:, :, None] + steps[:, None]).reshape(len(starts), -1)

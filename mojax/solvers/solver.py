@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 from mojax.arrays import accurate_sum, is_traced, namespace, sum_error
 from mojax.graphs.graph import Graph, flat_cells, payoff_lookup
 from mojax.graphs.lookup import Lookup, selected_cells
+from mojax.loops import native
 from mojax.objectives import check_weights
 from mojax.parallel import lanewise
 from mojax.solvers.contract import Problem, Report, Steppable, advance, start
@@ -97,14 +98,13 @@ def _check_range(cells: Any, weight: Any) -> None:
             )
 
 
-def report_payoff(report: Report, cells: jax.Array, lookup: Lookup) -> tuple[jax.Array, jax.Array]:
-    """Returns the [factor, lane, objective] entries of the reported action, and their sum."""
-    entries = cells[selected_cells(lookup, report.action)]
-    return entries, accurate_sum(entries)
-
-
 def _run(shared: tuple[Steppable, Any], problem: Problem) -> Report:
-    return advance(*shared, start(*shared, problem), np.iinfo(np.int32).max).report
+    def run(solver: Steppable, plan: Any, problem: Problem) -> Report:
+        return advance(
+            solver, plan, start(solver, plan, problem, problem.weight.dtype), np.iinfo(np.int32).max
+        ).report
+
+    return native(run, *shared, problem)
 
 
 @jax.jit
@@ -119,12 +119,13 @@ def _solve(
     signs: jax.Array,
 ) -> Solution:
     dtype = jnp.result_type(float)
-    inputs = jax.tree.map(lambda x: x.astype(dtype)[..., None], (weight, warm_start))
-    problem = Problem(tables, *inputs, jnp.full(1, -jnp.inf, dtype), jnp.zeros(1, dtype))
+    prices, warm_start = jax.tree.map(lambda x: x.astype(dtype)[..., None], (weight, warm_start))
+    problem = Problem(tables, prices, warm_start, jnp.full(1, -jnp.inf, dtype), jnp.zeros(1, dtype))
     kernel = lanewise(_run, solver.capacity(plan).lanes)
     report = kernel((solver, plan), jax.lax.stop_gradient(problem))
 
-    entries, total = report_payoff(report, cells, lookup)
+    entries = cells[selected_cells(lookup, report.action)]
+    total = accurate_sum(entries)
     found = report.lower[0] > -jnp.inf
     payoff = jnp.where(found, total[0], jax.lax.stop_gradient(total[0]))
     # Zeros stand in for infinities, since 0 * inf would put NaN in the value and its gradient.
@@ -137,7 +138,13 @@ def _solve(
     report = jax.tree.map(lambda leaf: leaf[..., 0], report)
     status = jnp.where(
         found,
-        jnp.where(report.upper <= report.lower + 2 * report.rounding, SolutionStatus.OPTIMAL, SolutionStatus.FEASIBLE),
+        jnp.where(
+            report.upper <= report.lower + 2 * report.rounding,
+            SolutionStatus.OPTIMAL,
+            SolutionStatus.FEASIBLE,
+        ),
         jnp.where(report.upper == -jnp.inf, SolutionStatus.INFEASIBLE, SolutionStatus.NONE_FOUND),
     )
-    return Solution(report.action, payoff, lower, report.upper, status.astype(jnp.int32), report.warm_start)
+    return Solution(
+        report.action, payoff, lower, report.upper, status.astype(jnp.int32), report.warm_start
+    )

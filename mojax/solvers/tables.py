@@ -60,7 +60,9 @@ def centre(graph: Graph) -> Tables:
 
     all_tops = xp.concatenate(tops)
     offset, magnitude = accurate_sum(all_tops), xp.abs(all_tops).sum(0)
-    tables = Tables(merged[:, :count], feasible, offset, magnitude, xp.asarray(layout.multiplicity, float))
+    tables = Tables(
+        merged[:, :count], feasible, offset, magnitude, xp.asarray(layout.multiplicity, float)
+    )
     return Tables(*(leaf[..., None] for leaf in tables))
 
 
@@ -76,15 +78,15 @@ def weigh(payoffs: Any, weight: Any) -> Any:
     return sum(payoffs[..., k, :] * weight[k] for k in range(len(weight)))
 
 
-def scalarise(tables: Tables, weight: jax.Array) -> tuple[jax.Array, Scale]:
-    """Returns the centred values [cell, lane], -inf where forbidden, and the way back."""
-    values = jnp.where(tables.feasible, weigh(tables.payoffs, weight), -jnp.inf)
-    info, size = jnp.finfo(values.dtype), len(values)
+def scalarise(tables: Tables, weight: jax.Array, dtype: Any) -> tuple[jax.Array, Scale]:
+    """Returns centred values [cell, lane] in `dtype`, -inf where forbidden, and the way back."""
+    values = jnp.where(tables.feasible, weigh(tables.payoffs, weight), -jnp.inf).astype(dtype)
+    eps, narrow, size = jnp.finfo(weight.dtype).eps, jnp.finfo(dtype), len(values)
     # Narrowing the inputs, centring, the products and the sum over objectives each round once,
     # by eps / 2. That leaves as much again for the arithmetic that applies this allowance.
     rounds = len(weight) + 4
-    absolute = (rounds * info.eps + sum_error(size, values.dtype)) * weigh(tables.magnitude, weight)
-    absolute += rounds * size * info.tiny * (1 + weight.sum(0))  # XLA flushes denormals to zero
-    relative = (rounds + tables.multiplicity) * info.eps
+    absolute = (rounds * eps + sum_error(size, weight.dtype)) * weigh(tables.magnitude, weight)
+    absolute += rounds * size * float(narrow.tiny) * (1 + sum(weight))  # denormals flush to zero
+    relative = (rounds + tables.multiplicity) * eps + narrow.eps
     scale = Scale(weigh(tables.offset, weight), absolute, relative)
     return values, Scale(*(jnp.broadcast_to(leaf, values.shape[1:]) for leaf in scale))

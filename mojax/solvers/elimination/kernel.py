@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from mojax.loops import gather, native, row, rows, set_rows
+from mojax.loops import gather, row, rows, set_rows
 from mojax.solvers.elimination.plan import Bucket, Input, Plan
 
 CELLS_PER_STEP = 2**22  # over all lanes
@@ -30,16 +30,23 @@ def init(plan: Plan, values: jax.Array) -> State:
     )
 
 
+def refill(plan: Plan, lanes: jax.Array, fresh: State, old: State) -> State:
+    # Only the graph's own cells: the rest is written before it is read.
+    values = jnp.where(lanes, fresh.arena[: plan.num_cells], old.arena[: plan.num_cells])
+    arena = set_rows(old.arena, jnp.int32(0), values)
+    return old._replace(arena=arena, cursor=jnp.where(lanes, 0, old.cursor))
+
+
 def step(plan: Plan, state: State) -> State:
     # All lanes move together. If one has just joined, the others start over with it.
     cursor = state.cursor.min(1)
-    arena, choices, cursor, action = native(_step, plan, carry=state._replace(cursor=cursor))
+    arena, choices, cursor, action = _step(plan, state._replace(cursor=cursor))
     return State(arena, choices, jnp.broadcast_to(cursor[:, None], state.cursor.shape), action)
 
 
 def optimum(plan: Plan, state: State) -> jax.Array:
     """[lane], once the last bucket is done."""
-    return row(state.arena, Bucket(*row(plan.buckets, plan.num_buckets - 1)).result)  # type: ignore[arg-type]
+    return row(state.arena, Bucket(*row(plan.buckets, plan.num_buckets - 1)).result)
 
 
 def _step(plan: Plan, state: State) -> State:
@@ -62,7 +69,9 @@ def _step(plan: Plan, state: State) -> State:
     action = lax.fori_loop(
         jnp.int32(0),
         count,
-        lambda back, action: _choose(plan, Bucket(*row(plan.buckets, count - 1 - back)), choices, action),
+        lambda back, action: _choose(
+            plan, Bucket(*row(plan.buckets, count - 1 - back)), choices, action
+        ),
         state.action,
     )
     return State(arena, choices, jnp.stack([index, tile]), action)

@@ -48,6 +48,7 @@ class Plan:
     num_buckets: Array
     depth: Array  # the most additions that any cell goes through
     tile: int = static()  # cells of a result that are computed together
+    num_cells: int = static()  # the graph's own, padded
     arena_size: int = static()
     choices_size: int = static()
     choice_bytes: int = static()
@@ -134,6 +135,7 @@ def build_plan(layout: Layout, elimination: Elimination, tile: int) -> Plan:
         num_buckets=np.asarray(len(buckets), np.int32),
         depth=np.asarray(depth, np.int32),
         tile=tile,
+        num_cells=layout.num_cells,
         arena_size=_step(arena_size),
         choices_size=_step(choices_size),
         choice_bytes=1 if max(counts) < 128 else 4,
@@ -155,7 +157,9 @@ def _as_matrix(shape: tuple[int, ...], tile: int) -> tuple[int, int, int, tuple[
         split -= 1
     num_columns = -(-math.prod(shape[split:]) // tile) * tile
     strides = tuple(
-        math.prod(shape[axis + 1 : split]) * num_columns if axis < split else math.prod(shape[axis + 1 :])
+        math.prod(shape[axis + 1 : split]) * num_columns
+        if axis < split
+        else math.prod(shape[axis + 1 :])
         for axis in range(len(shape))
     )
     return split, math.prod(shape[:split]), num_columns, strides

@@ -39,7 +39,9 @@ class VariableElimination(Solver):
 
     def __post_init__(self) -> None:
         if not self.max_memory > 0:
-            raise ValueError(f"`max_memory` must be a positive number of bytes; got {self.max_memory}.")
+            raise ValueError(
+                f"`max_memory` must be a positive number of bytes; got {self.max_memory}."
+            )
         if self.order is not None:
             try:
                 object.__setattr__(self, "order", tuple(map(operator.index, self.order)))
@@ -55,15 +57,26 @@ class VariableElimination(Solver):
     def capacity(self, plan: Plan) -> Capacity:
         fit = int(min(self.max_memory / plan.lane_bytes, 2**20))
         if not on_cpu():
-            return Capacity(lanes=min(1 << fit.bit_length() - 1, 4096), batches=1, steps=4)
-        lanes = 16 if fit >= 32 else 1
-        return Capacity(lanes=lanes, batches=fit // lanes, steps=4)
+            return Capacity(
+                lanes=min(1 << fit.bit_length() - 1, 4096), batches=1, refines=False, steps=4
+            )
+        # Large tables do best with few lanes, which keep them in the cache.
+        lanes = 64 if plan.choices_size <= 2**13 else 8 if plan.choices_size <= 2**17 else 4
+        lanes = lanes if fit >= 2 * lanes else 1
+        return Capacity(lanes=lanes, batches=fit // lanes, refines=False, steps=4)
 
     def cold_start(self, plan: Plan) -> tuple[()]:
         return ()
 
-    def init(self, plan: Plan, values: jax.Array, warm_start: tuple[()], known: jax.Array) -> kernel.State:
+    def init(
+        self, plan: Plan, values: jax.Array, warm_start: tuple[()], known: jax.Array
+    ) -> kernel.State:
         return kernel.init(plan, values)
+
+    def refill(
+        self, plan: Plan, lanes: jax.Array, fresh: kernel.State, old: kernel.State
+    ) -> kernel.State:
+        return kernel.refill(plan, lanes, fresh, old)
 
     def step(self, plan: Plan, state: kernel.State) -> kernel.State:
         return kernel.step(plan, state)
@@ -103,9 +116,10 @@ def _plan(solver: VariableElimination, structure: Structure) -> Plan:
 
 
 def _too_wide(solver: VariableElimination, elimination: Elimination, size: int) -> TooWideError:
+    order = "the best order found" if solver.order is None else "this order"
     gibibytes = min(size, 2**1000) / 2**30
     return TooWideError(
-        f"The graph is too wide to eliminate: {'the best order found' if solver.order is None else 'this order'} "
+        f"The graph is too wide to eliminate: {order} "
         f"reaches width {elimination.width} and needs at least {gibibytes:.3g} GiB for one weight, "
         f"where the limit is {solver.max_memory / 2**30:.3g} GiB (`max_memory`) and {MAX_CELLS:,} "
         "cells. WeightedMiniBucket takes any width, with a certified error."

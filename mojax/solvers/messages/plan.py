@@ -6,7 +6,6 @@ each one beside an agent that has already chosen, and a chain is solved in one s
 one level share no factor: an accelerator updates their edges in blocks, a CPU one by one.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -43,11 +42,12 @@ class Plan:
     lookup: Lookup
     own_cells: Array  # [belief row]: its cell in the agent's own table
     agents: Array  # [belief row]
-    owners: Array  # [marginal row]: its belief row
+    owners: Array  # [marginal row]: its belief row. Rows that no sweep writes share the last one's
     num_behind: Array  # [belief row]: factors with an earlier agent
     num_shares: Array  # [belief row]: the larger of that, the factors with a later agent, and 1
     num_roundings: Array  # [belief row]: the agent's degree, plus the largest arity, plus 3
     shapes: tuple[tuple[int, ...], ...] = static()  # padded action counts, in the order of ends
+    num_cells: int = static()  # padded
     num_agents: int = static()  # padded
     num_factors: int = static()  # padded
 
@@ -85,10 +85,16 @@ def build_plan(layout: Layout, block: int) -> Plan:
     edge_widths = np.append(widths[agent], [widths[spare]] * 2)
     beliefs, marginals = (np.cumsum(sizes) - sizes for sizes in (belief_widths, edge_widths))
 
-    ends = End(edges.agents, edges.strides, beliefs[edges.agents], marginals[edges.siblings], earlier)
-    updates = np.column_stack([edges.table, edges.factor, np.stack(ends, -1).reshape(num_edges, -1)])
+    ends = End(
+        edges.agents, edges.strides, beliefs[edges.agents], marginals[edges.siblings], earlier
+    )
+    updates = np.column_stack(
+        [edges.table, edges.factor, np.stack(ends, -1).reshape(num_edges, -1)]
+    )
     idle = [spare, 0, beliefs[-2], marginals[-2], 0]
-    filler = np.array([ZERO_CELL, num_factors, spare, 0, beliefs[-1], marginals[-1], 0, *idle * arity])
+    filler = np.array(
+        [ZERO_CELL, num_factors, spare, 0, beliefs[-1], marginals[-1], 0, *idle * arity]
+    )
 
     def schedule(chosen: np.ndarray, stages: np.ndarray) -> Schedule:
         return _schedule(updates[chosen], stages, shape_of[chosen], shapes, filler, block)
@@ -103,9 +109,12 @@ def build_plan(layout: Layout, block: int) -> Plan:
     own_cells[row_agents == spare] = ZERO_CELL
     shifts = np.append(beliefs[agent], beliefs[-2:]) - marginals
     owners = np.repeat(shifts, edge_widths) + np.arange(edge_widths.sum())
+    owners[np.repeat(np.append(~behind & ~ahead, [True, True]), edge_widths)] = beliefs[-1]
 
     def per_row(marked: np.ndarray) -> np.ndarray:
-        return pad_rows(np.bincount(agent[marked], minlength=spare + 1)[row_agents].astype(np.int32))
+        return pad_rows(
+            np.bincount(agent[marked], minlength=spare + 1)[row_agents].astype(np.int32)
+        )
 
     return Plan(
         sweep=schedule(np.append(forwards, backwards), stages),
@@ -118,6 +127,7 @@ def build_plan(layout: Layout, block: int) -> Plan:
         num_shares=np.maximum(np.maximum(per_row(behind), per_row(ahead)), 1),
         num_roundings=per_row(real[:, 0]) + np.int32(arity + 3),
         shapes=shapes,
+        num_cells=layout.num_cells,
         num_agents=layout.padded_agents,
         num_factors=round_up(max(num_factors + 1, 16)),
     )
@@ -205,7 +215,9 @@ def _schedule(
         chosen = chosen[np.argsort(stages[chosen], kind="stable")]
         sizes = np.bincount(stages[chosen], minlength=num_stages)
         ends = np.append(0, np.cumsum(-(-sizes // block)))
-        places = np.arange(len(chosen)) + np.repeat(block * ends[:-1] - np.cumsum(sizes) + sizes, sizes)
+        places = np.arange(len(chosen)) + np.repeat(
+            block * ends[:-1] - np.cumsum(sizes) + sizes, sizes
+        )
         num_fields = 2 + len(End._fields) * len(shape)
         table = np.tile(filler[:num_fields], (block * ends[-1], 1))
         table[places] = updates[chosen, :num_fields]
@@ -214,9 +226,6 @@ def _schedule(
         else:
             lists.append(pad_indices(table, least=1024))
         bounds.append(ends)
-    return Schedule(tuple(lists), pad_indices(np.column_stack(bounds)), np.asarray(num_stages, np.int32))
-
-
-def work_per_lane(plan: Plan) -> int:
-    """Returns roughly the number of table cells that one sweep visits."""
-    return len(plan.owners) * min(math.prod(shape[1:]) for shape in plan.shapes)
+    return Schedule(
+        tuple(lists), pad_indices(np.column_stack(bounds)), np.asarray(num_stages, np.int32)
+    )

@@ -1,0 +1,142 @@
+"""Times coverage sets beside their peers: `python -m bench.coverage_sets [--graphs N] [PART ...]`."""
+
+import argparse
+import multiprocessing
+import os
+import platform
+import resource
+import sys
+import time
+
+import jax
+import numpy as np
+from scipy.spatial import KDTree
+
+import mojax
+from bench import per_weight, toulbar2_route
+
+VOLS, VELS = mojax.WeightedMiniBucket(i_bound=1), mojax.VariableElimination()
+
+
+def tables_of(seed, num_agents):
+    graph = mojax.random_graph(seed, num_agents)
+    return np.array(graph.structure.scopes[0]), graph.tables[0]
+
+
+def timed(function, *arguments):
+    start = time.perf_counter()
+    result = function(*arguments)
+    return time.perf_counter() - start, result
+
+
+def from_tables(solver, scopes, tables):
+    return mojax.coverage_set(
+        mojax.from_factors([2] * (scopes.max() + 1), [(scopes, tables)]), solver
+    )
+
+
+def _run_alone(solver, num_agents, num_graphs):
+    """Solves each graph twice: as it comes, then with its programs compiled but no plan kept."""
+    compilations = []
+    jax.monitoring.register_event_duration_secs_listener(
+        lambda name, _, **__: (
+            name.endswith("backend_compile_duration") and compilations.append(name)
+        )
+    )
+    problems, rows = [tables_of(seed, num_agents) for seed in range(num_graphs)], []
+    for problem in problems:
+        compilations.clear()
+        first, _ = timed(from_tables, solver, *problem)
+        compiled = bool(compilations)
+        forget_plans()
+        later, ccs = timed(from_tables, solver, *problem)
+        rows.append((first, later, compiled, ccs))
+    unit = 1 if sys.platform == "darwin" else 1024
+    return rows, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+def forget_plans():
+    for name, module in list(sys.modules.items()):
+        for value in vars(module).values() if name.startswith("mojax.") else ():
+            if hasattr(value, "cache_clear"):
+                value.cache_clear()
+
+
+def beside_toulbar2(solver, num_agents, num_graphs):
+    """Runs mojax in a new process, then toulbar2, and checks that they agree."""
+    with multiprocessing.get_context("spawn").Pool(1) as process:
+        rows, peak = process.apply(_run_alone, (solver, num_agents, num_graphs))
+    first, later, compiled, results = map(list, zip(*rows, strict=True))
+    theirs, losses, counts = [], [], []
+    with toulbar2_route.warm_pool() as pool:
+
+        def route(seed, vac):
+            return timed(toulbar2_route.coverage_set, pool, *tables_of(seed, num_agents), vac)
+
+        vac = min((0, 1), key=lambda vac: route(0, vac)[0] + route(1, vac)[0])
+        for seed, ccs in enumerate(results):
+            seconds, (payoffs, weights) = route(seed, vac)
+            best = (weights @ payoffs.T).max(1)
+            loss = best - ccs.value(weights)
+            assert loss.max() <= ccs.epsilon, "toulbar2 found a loss above our certificate"
+            assert loss.min() > -1e-3, "we found a value above toulbar2's optimum"
+            theirs.append(seconds)
+            losses.append((loss / best).max())
+            counts.append(len(payoffs))
+
+    ratios = np.divide(theirs, later)
+    print(
+        f"{type(solver).__name__}, {num_graphs} graphs of {num_agents} agents\n"
+        f"  once compiled {np.mean(later):.3f} s; toulbar2 route (vac={vac}) {np.mean(theirs):.3f} s; "
+        f"{sum(theirs) / sum(later):.2f}x (by graph {ratios.min():.2f}x to {ratios.max():.2f}x)\n"
+        f"  first call {first[0]:.2f} s, of which compiling {first[0] - later[0]:.2f} s; "
+        f"{sum(compiled[1:])} of the other graphs compiled anything; "
+        f"mean with compiling {np.mean(first):.3f} s; peak memory {peak / 2**30:.2f} GiB\n"
+        f"  mean relative_epsilon {np.mean([ccs.relative_epsilon for ccs in results]):.3%}; "
+        f"mean worst loss against toulbar2 {max(np.mean(losses), 0):.3%}; "
+        f"{np.mean(list(map(len, results))):,.0f} vectors, toulbar2 {np.mean(counts):,.0f}"
+    )
+
+
+def linear_support(count=10_000):
+    """On the unit sphere every vector is needed, and the best is the nearest to the weight."""
+    vectors = np.abs(np.random.default_rng(0).normal(size=(count, 3)))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    tree, ols = KDTree(vectors), mojax.LinearSupport(3, "exact")
+    start = time.perf_counter()
+    while len(weights := ols.ask()):
+        ols.tell(
+            weights, vectors[tree.query(weights / np.linalg.norm(weights, axis=1)[:, None])[1]]
+        )
+    result = ols.result()
+    assert (len(result), result.status) == (count, "converged")
+    print(
+        f"LinearSupport, {count:,} vectors: {time.perf_counter() - start:.2f} s, {result.num_solves:,} solves"
+    )
+
+
+def main():
+    parts = {
+        "vols": lambda count: beside_toulbar2(VOLS, 150, count),
+        "vels": lambda count: [beside_toulbar2(VELS, size, count) for size in (10, 30, 70, 100)],
+        "weights": lambda _: per_weight.compare(
+            [mojax.random_graph(seed, 150) for seed in range(3)]
+        ),
+        "support": lambda _: linear_support(),
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--graphs", type=int, default=25)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"unknown parts: {sorted(unknown)}")
+    print(
+        f"{jax.devices()[0].device_kind}, {platform.machine()}, {os.cpu_count()} cores; "
+        f"Python {platform.python_version()}, JAX {jax.__version__}"
+    )
+    for name in arguments.parts or parts:
+        parts[name](arguments.graphs)
+
+
+if __name__ == "__main__":
+    main()

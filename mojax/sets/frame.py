@@ -1,0 +1,35 @@
+"""The coordinates in which a set of payoffs has no units. Host, float64."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+class Frame(NamedTuple):
+    """Each objective's payoffs fill [-1, 0], once shifted by `ideal` and divided by `scale`."""
+
+    ideal: np.ndarray  # [objective]: the largest payoff
+    noise: np.ndarray  # [objective]: differences up to this size are only rounding
+    ranges: np.ndarray  # [objective]: 0 where the range is only rounding
+    scale: np.ndarray  # [objective]: the range, or something positive in place of 0
+
+    @classmethod
+    def around(cls, payoffs: np.ndarray, resolution: np.ndarray) -> "Frame":
+        """`resolution` [objective] is rounding that the payoffs carry beyond their last digits."""
+        columns = np.ascontiguousarray(payoffs.T)
+        low, high = columns.min(1), columns.max(1)
+        noise = 4 * EPS * np.maximum(-low, high) + resolution
+        ranges = np.where(high - low > 2 * noise, high - low, 0)
+        return cls(high, noise, ranges, np.where(ranges > 0, ranges, ranges.max() or 1))
+
+    def place(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the weights in this frame, summing to 1, and what they were divided by."""
+        norms = weights @ self.scale
+        return weights * self.scale / norms[:, None], norms
+
+    def unplace(self, weights: np.ndarray) -> np.ndarray:
+        """Returns weights of this frame in the user's units, summing to 1."""
+        prices = weights * (self.scale.min() / self.scale)
+        return prices / (prices @ np.ones(len(self.scale)))[:, None]
