@@ -17,6 +17,7 @@ from mojax.coverage.solves import Solves
 from mojax.sets.frame import Frame
 from mojax.sets.hull import Corners
 
+NEARLY_EXACT = 1e-6  # of the objectives' ranges: from here, corners are solved in full
 NOISE_ALLOWED = 16  # a gap of this many times the payoffs' own rounding is closed
 
 
@@ -73,17 +74,16 @@ class Envelope:
         """Returns the open corners at which the oracle may do better, and a tolerance for each.
 
         The most promising come first. Tightening a corner far below the worst cannot change the
-        certificate, so its tolerance is at least `roughness` times the worst gap: of those that
-        are not yet solved, or at which the oracle can do no better.
+        certificate, so its tolerance is at least `roughness` times the worst gap, by whichever
+        measure is strictest.
         """
         slack = np.where(self.rows < 0, np.inf, self._solves.slack[self.rows])
         rough = np.zeros(len(slack))
         if roughness and self._solves.bounded:
-            gaps = np.where(~self.closed & ((slack == 0) | (slack == np.inf)), self.gaps, 0)
+            gaps = np.where(self.closed, 0, self.gaps)
             worst = [(_divide(gaps, divisor).max(), divisor) for divisor in self._divisors]
-            rough = roughness * np.min(
-                [loss * divisor for loss, divisor in worst if loss < np.inf], 0
-            )
+            if worst[-1][0] > NEARLY_EXACT:
+                rough = roughness * np.min([loss * by for loss, by in worst if loss < np.inf], 0)
         tolerance = np.maximum(self.tolerance, rough)
         again = (slack > tolerance) & (self.gaps > 2 * rough)
         chosen = np.flatnonzero(~self.closed & ((slack == np.inf) | again))
@@ -122,8 +122,9 @@ class Envelope:
         Corners drift by rounding from one hull to the next; this is how they are recognised.
         """
         known = self._solves.weights
-        tree = KDTree(self.frame.place(known)[0], balanced_tree=False)
-        distances, rows = tree.query(self.frame.place(weights)[0])
+        tree = KDTree(self.frame.place(known)[0], balanced_tree=False, compact_nodes=False)
+        distances, rows = tree.query(self.frame.place(weights)[0], distance_upper_bound=1e-4)
+        rows = np.minimum(rows, len(known) - 1)  # with no row in reach, any will fail the test
         centred = self._members - self.frame.ideal[:, None]
         low, high = self._extremes(known[rows], centred)
         same = (high - low <= 4 * known[rows] @ self.frame.noise) | (distances < 1e-13)

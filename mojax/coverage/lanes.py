@@ -98,7 +98,7 @@ class Lanes:
         lower, upper, rounding, steps, done, exhausted = numbers[:size]
         slack = np.where(exhausted, 0, np.where(done, batch.tolerance, ANY_GAP))
         if self._dtype == np.float32:
-            blurred = upper <= np.maximum(lower, batch.known) + 64 * rounding
+            blurred = upper <= np.maximum(lower, batch.known) + 4 * rounding
             self._blurred = np.append(self._blurred, batch.rows[blurred])
             slack, rounding = np.where(blurred, ANY_GAP, slack), np.zeros(count)
         # The bound may lie its allowance above the optimum, and the value found as far below.

@@ -61,8 +61,12 @@ def update_corners(
     found = found._replace(weights=frame.unplace(found.weights))
     kept, corners = old.select(leads <= -16).join(found).renumber()
 
-    placed = corners._replace(weights=frame.place(corners.weights)[0])
-    if needless(points[kept], placed, noise).any() or not _suits(frame, payoffs[kept], resolution):
+    # Only the local vectors have new regions, and all their corners are among these.
+    is_local = np.isin(kept, local, kind="table")
+    near, placed = corners.select(np.logical_or.reduceat(is_local[corners.members], corners.starts)).renumber()
+    placed = placed._replace(weights=frame.place(placed.weights)[0])
+    marked = needless(points[kept[near]], placed, noise, among=is_local[near])
+    if marked.any() or not _suits(frame, payoffs[kept], resolution):
         return find_corners(payoffs, resolution)
     return kept, corners
 

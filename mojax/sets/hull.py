@@ -67,7 +67,7 @@ def intersect(points: np.ndarray, noise: np.ndarray) -> Corners:
     return Corners(weights[sizes > 0], sizes[sizes > 0], tight[tight < count])
 
 
-def needless(points: np.ndarray, corners: Corners, noise: np.ndarray) -> np.ndarray:
+def needless(points: np.ndarray, corners: Corners, noise: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
     """Marks vectors that win only by rounding, even in the middle of their region.
 
     Of two neighbours, at most one is marked: near twins each make the other needless.
@@ -83,7 +83,7 @@ def needless(points: np.ndarray, corners: Corners, noise: np.ndarray) -> np.ndar
     lead = np.where(vectors == rivals, np.inf, 0)
     for column, middle in zip(points.T, middles.T, strict=True):
         lead += np.repeat(middle, counts) * (np.repeat(column, counts) - column[rivals])
-    margins = np.minimum.reduceat(lead, adjacent.indptr[:-1]) - middles @ noise
+    margins = np.where(among, np.minimum.reduceat(lead, adjacent.indptr[:-1]) - middles @ noise, 1)
     marked = margins <= 0
     if marked.any():
         rank = np.argsort(np.lexsort([np.random.default_rng(0).random(len(points)), margins]))

@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 
 from mojax.objectives import Objectives, check_weights
 
-BLOCK = 2**20  # entries of a matrix product that are held at once
+# Multiplications in one matrix product. More would wake BLAS's threads, which then spin for a
+# while on the cores that the solvers need.
+BLOCK = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,7 @@ class PayoffSet:
 def best_rows(queries: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns for each query the row with the largest dot product, and that product."""
     best, products = np.empty(len(queries), np.int64), np.empty(len(queries))
-    step = max(BLOCK // len(rows), 1)
+    step = max(BLOCK // rows.size, 1)
     for start in range(0, len(queries), step):
         block = queries[start : start + step] @ rows.T
         best[start : start + step] = chosen = block.argmax(1)

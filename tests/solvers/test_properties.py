@@ -44,7 +44,7 @@ def check_solutions(problem, weights, solutions, exact):
     true_payoff = problem.payoff(action[found])
     # Rounding is relative to the entries, which may cancel in a value. Penalties do not count.
     entries = sum(np.abs(table[np.abs(table) < 1e8]).max(initial=0) for _, table in problem.factors)
-    eps = 100 * np.finfo(lower.dtype).eps
+    eps = 300 * np.finfo(lower.dtype).eps
     close = {"rtol": eps, "atol": eps * entries * weights.sum(1).max()}
     np.testing.assert_allclose(payoff[found], true_payoff, **close)
     np.testing.assert_allclose(

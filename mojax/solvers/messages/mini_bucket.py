@@ -21,14 +21,15 @@ from mojax.solvers.solver import Solver
 
 SWEEPS_PER_STEP = 4
 MOMENTUM = 0.9
+HOPELESS = 64  # times the best known centred value
 MAX_BYTES = 2**31  # for all lanes at once, unless a single lane needs more
 
 
 class State(NamedTuple):
     values: jax.Array  # [cell, lane]
     known: jax.Array  # [lane]
-    beliefs: jax.Array  # [belief row, lane]
-    previous: Messages  # one step ago
+    alive: jax.Array  # [belief row, lane]: False once an action is known to be infeasible
+    previous: jax.Array  # [marginal row, lane]: one step ago
     momentum: jax.Array  # [lane]
     num_steps: jax.Array  # [lane]
     report: Report  # its warm start holds the marginals
@@ -82,23 +83,25 @@ class WeightedMiniBucket(Solver):
         # Rows that no sweep rewrites must be zero, or the bound would miss them.
         swept = plan.owners[:, None] != plan.owners[-1]
         marginals = jnp.where(swept & jnp.isfinite(warm_start), warm_start, 0)
-        beliefs = believe(plan, values, marginals)
+        alive = jnp.ones((len(plan.agents), len(known)), bool)
         zeros = jnp.zeros_like(known)
         action = jnp.zeros((plan.num_agents, len(known)), jnp.int32)
         report = Report(action, zeros - jnp.inf, zeros + jnp.inf, zeros, zeros > 0, marginals)
-        return State(values, known, beliefs, Messages(marginals, beliefs), zeros, action[0], report)
+        return State(values, known, alive, marginals, zeros, action[0], report)
 
     def step(self, plan: Plan, state: State) -> State:
         old = state.report
-        current = Messages(old.warm_start, state.beliefs)
-
-        def extrapolate(now: jax.Array, before: jax.Array) -> jax.Array:
-            return jnp.where(now > -jnp.inf, now + state.momentum * (now - before), now)
-
+        # A cell far below the best known value is of no use. Raising it keeps the bound true,
+        # and keeps a penalty of -1e9 from spreading through the messages and swamping them.
+        floor = HOPELESS * jnp.minimum(jnp.maximum(old.lower, state.known), 0)
+        values = jnp.where((state.values < floor) & (state.values > -jnp.inf), floor, state.values)
         # Any messages give a bound, so a slow fixed point may be hurried along its own direction.
-        messages = jax.tree.map(extrapolate, current, state.previous)
-        messages, bound, rounding = tighten(plan, state.values, messages, SWEEPS_PER_STEP)
-        action, value = decode(plan, state.values, messages)
+        marginals = old.warm_start + state.momentum * (old.warm_start - state.previous)
+        marginals = jnp.where(marginals < floor, floor, marginals)
+        beliefs = jnp.where(state.alive, believe(plan, values, marginals), -jnp.inf)
+
+        messages, bound, rounding = tighten(plan, values, Messages(marginals, beliefs), SWEEPS_PER_STEP)
+        action, value = decode(plan, values, messages)
 
         improved = bound < old.upper
         lower, upper = jnp.maximum(old.lower, value), jnp.minimum(old.upper, bound)
@@ -115,15 +118,8 @@ class WeightedMiniBucket(Solver):
             warm_start=messages.marginals,
         )
         momentum = MOMENTUM * (improved & (state.num_steps > 0)).astype(bound.dtype)
-        return State(
-            state.values,
-            state.known,
-            messages.beliefs,
-            current,
-            momentum,
-            state.num_steps + 1,
-            report,
-        )
+        alive = messages.beliefs > -jnp.inf
+        return State(values, state.known, alive, old.warm_start, momentum, state.num_steps + 1, report)
 
     def solution(self, plan: Plan, state: State) -> Report:
         return state.report

@@ -41,12 +41,13 @@ def tighten(
     terms = jnp.concatenate([_best_of_each_agent(plan, jnp.where(alive, kept, -jnp.inf)), shifts])
     total, sum_error = blocked_sum(terms)
 
-    feasible = total > -jnp.inf
-    allowance = jnp.where(
-        feasible, (fold("max", error) + sum_error) * fold("add", jnp.abs(terms)), 0
-    )
-    slivers = jnp.where(feasible, -8 * fold("add", _best_of_each_agent(plan, error * beliefs)), 0)
-    return Messages(marginals, beliefs), total + allowance, allowance + slivers
+    feasible, relative = total > -jnp.inf, fold("max", error) + sum_error
+    allowance = relative * fold("add", jnp.abs(terms))
+    slivers = -8 * fold("add", _best_of_each_agent(plan, error * beliefs))
+    # Where huge terms cancel, the allowance is huge too, but the gap is not then "only rounding".
+    rounding = jnp.minimum(allowance + slivers, 32 * relative * jnp.abs(total))
+    bound = jnp.where(feasible, total + allowance, -jnp.inf)
+    return Messages(marginals, beliefs), bound, jnp.where(feasible, rounding, 0)
 
 
 def _best_of_each_agent(plan: Plan, array: jax.Array) -> jax.Array:
