@@ -1,4 +1,4 @@
-"""Times coverage sets beside their peers: `python -m bench.coverage_sets [--graphs N] [PART ...]`."""
+"""Times mojax beside its peers: `python -m bench.coverage_sets [--graphs N] [PART ...]`."""
 
 import argparse
 import multiprocessing
@@ -87,7 +87,8 @@ def beside_toulbar2(solver, num_agents, num_graphs):
     ratios = np.divide(theirs, later)
     print(
         f"{type(solver).__name__}, {num_graphs} graphs of {num_agents} agents\n"
-        f"  once compiled {np.mean(later):.3f} s; toulbar2 route (vac={vac}) {np.mean(theirs):.3f} s; "
+        f"  once compiled {np.mean(later):.3f} s; "
+        f"toulbar2 route (vac={vac}) {np.mean(theirs):.3f} s; "
         f"{sum(theirs) / sum(later):.2f}x (by graph {ratios.min():.2f}x to {ratios.max():.2f}x)\n"
         f"  first call {first[0]:.2f} s, of which compiling {first[0] - later[0]:.2f} s; "
         f"{sum(compiled[1:])} of the other graphs compiled anything; "
@@ -110,9 +111,8 @@ def linear_support(count=10_000):
         )
     result = ols.result()
     assert (len(result), result.status) == (count, "converged")
-    print(
-        f"LinearSupport, {count:,} vectors: {time.perf_counter() - start:.2f} s, {result.num_solves:,} solves"
-    )
+    seconds = time.perf_counter() - start
+    print(f"LinearSupport, {count:,} vectors: {seconds:.2f} s, {result.num_solves:,} solves")
 
 
 def main():

@@ -114,5 +114,7 @@ def compare(graphs):
         print(
             f"{name}: {1e3 * seconds.mean():.3g} ms for a gap of {gap:.3%}; mojax with "
             f"max_steps={steps}: {1e3 * our_seconds.mean():.3g} ms for {our_gap:.3%}; "
-            f"{seconds.mean() / our_seconds.mean():,.0f}x{'' if our_gap <= gap else ', at a LARGER gap'}"
+            f"{seconds.mean() / our_seconds.mean():,.0f}x"
+            + ", at a LARGER gap"
+            * int(our_gap > gap)
         )

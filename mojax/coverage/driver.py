@@ -1,6 +1,5 @@
 """`coverage_set`: linear support in rounds, over one of our own solvers. Host."""
 
-import time
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mojax.arrays import is_traced
+from mojax.coverage.budget import Budget
 from mojax.coverage.lanes import Lanes, Outcomes
 from mojax.coverage.progress import Progress
 from mojax.coverage.result import CoverageSet, History, Status, converged_message, summarise
@@ -75,20 +75,16 @@ def coverage_set(
     >>> str(ccs.status), ccs.relative_epsilon
     ('converged', 0.0)
     """
-    began = time.monotonic()
     _check_arguments(graph, solver, time_limit, max_solves, reuse)
+    budget = Budget(time_limit, graph.num_objectives)
     search = Search(graph.num_objectives, atol, rtol)
-    solver = choose_solver(graph) if solver is None else solver
-    deadline = np.inf if time_limit is None else began + time_limit
-    with (
-        closing(Lanes(graph, solver, reuse, deadline)) as lanes,
-        closing(Progress(progress)) as bar,
-    ):
+    solver = choose_solver(graph.structure, graph.num_objectives) if solver is None else solver
+    with closing(Lanes(graph, solver, reuse)) as lanes, closing(Progress(progress)) as bar:
         # Entries may cancel in a payoff, so their own last digits can matter more than its.
         search.resolution = 2 * EPS * np.asarray(lanes.tables.magnitude[:, 0])
-        rounds = _Rounds(search, lanes, bar, graph.objectives.signs, began)
+        rounds = _Rounds(search, lanes, bar, graph.objectives.signs, budget)
         try:
-            stopped = rounds.run(deadline, max_solves)
+            stopped = rounds.run(max_solves or np.inf)
         except KeyboardInterrupt:
             stopped = Status.INTERRUPTED
         if not len(search.payoffs):
@@ -106,7 +102,7 @@ def coverage_set(
         solver=solver,
         history=history,
         labels=graph.labels,
-        seconds=time.monotonic() - began,
+        seconds=budget.elapsed,
     )
 
 
@@ -118,41 +114,46 @@ class _Rounds:
     lanes: Lanes
     bar: Progress
     signs: np.ndarray
-    began: float
+    budget: Budget
     history: list[History] = field(default_factory=list)
 
-    def run(self, deadline: float, max_solves: int | None) -> Status:
+    def run(self, max_solves: float) -> Status:
         """Returns what stopped it."""
         search, lanes, size = self.search, self.lanes, len(self.signs)
         roughness = ROUGHNESS if lanes.capacity.refines and size > 1 else 0.0
         while not lanes.interrupted:
-            if self.history and time.monotonic() >= deadline:
-                return Status.TIME_LIMIT
-            left = None if max_solves is None else max_solves - lanes.num_finished
-            if left == 0:
-                return Status.MAX_SOLVES
+            before = self.budget.elapsed
             envelope = search.envelope()
+            self.budget.record_geometry(self.budget.elapsed - before)
+            affordable = self.budget.max_solves(len(search.payoffs)) if self.history else size
+            if lanes.num_finished >= max_solves:
+                return Status.MAX_SOLVES
+            if affordable < 1:
+                return Status.TIME_LIMIT
             if envelope is None and (search.solves.upper == -np.inf).any():
                 return Status.SOLVER_LIMIT
             if envelope is None and len(self.history) == 1 and size > 1:
                 retries = np.random.default_rng(0).dirichlet(np.ones(size), NUM_RETRIES)
                 search.solves = search.solves.extend(retries)
-            batch = search.propose(left, roughness)
+
+            limit = int(min(affordable, max_solves - lanes.num_finished, 2**31))
+            batch = search.propose(limit, roughness)
             if not len(batch.rows):
                 return Status.SOLVER_LIMIT
             epsilon = np.inf if envelope is None else envelope.gaps.max()
             self.bar.expect(lanes.num_finished + len(batch.rows), len(search.payoffs), epsilon)
-            self.bar.show(lanes.num_finished)
-            self._record(
-                batch, lanes.solve(search, batch, lambda: self.bar.show(lanes.num_finished))
-            )
+            self._show()
+            self._record(batch, lanes.solve(search, batch, self.budget.deadline, self._show))
         return Status.INTERRUPTED
+
+    def _show(self) -> None:
+        self.bar.show(self.lanes.num_finished)
 
     def _record(self, batch: Batch, outcomes: Outcomes) -> None:
         ran = outcomes.steps > 0
         out, count = Outcomes(*(column[ran] for column in outcomes)), ran.sum()
         lower = np.maximum(out.lower, batch.known[ran])
-        when = np.full(count, len(self.history)), np.full(count, time.monotonic() - self.began)
+        when = np.full(count, len(self.history)), np.full(count, self.budget.elapsed)
         self.history.append(
             History(batch.weights[ran], lower, out.upper, out.steps, out.reuse_distance, *when)
         )

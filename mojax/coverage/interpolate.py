@@ -54,7 +54,9 @@ def _nearest_on_face(
     nearest = np.empty((len(queries), count), np.int64)
     for face in np.unique(faces):
         pool = np.flatnonzero((supports & ~face == 0) & (costs < np.inf))
-        _, found = KDTree(points[pool], balanced_tree=False, compact_nodes=False).query(queries[faces == face], count)
+        _, found = KDTree(points[pool], balanced_tree=False, compact_nodes=False).query(
+            queries[faces == face], count
+        )
         nearest[faces == face] = pool[np.minimum(found, len(pool) - 1)].reshape(-1, count)
     return nearest
 

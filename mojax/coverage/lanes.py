@@ -42,11 +42,11 @@ class Outcomes(NamedTuple):
 class Lanes:
     """Runs one solver on one graph. Close it to end its threads."""
 
-    def __init__(self, graph: Graph, solver: Solver, reuse: Reuse, deadline: float) -> None:
+    def __init__(self, graph: Graph, solver: Solver, reuse: Reuse) -> None:
         plan = solver.plan(graph.structure)
         self.tables, self.capacity = centre(graph), solver.capacity(plan)
         self.num_finished = 0
-        self._deadline, self._num_agents = deadline, graph.num_agents
+        self._deadline, self._num_agents = np.inf, graph.num_agents
         self._warm_starts = WarmStarts(reuse, solver.cold_start(plan), graph.num_objectives)
         # With one or two objectives, a round has few corners.
         self._num_lanes = min(self.capacity.lanes, {1: 1, 2: 32}.get(graph.num_objectives, 2**30))
@@ -73,7 +73,9 @@ class Lanes:
     def interrupted(self) -> bool:
         return self._stop.is_set()
 
-    def solve(self, search: Search, batch: Batch, tick: Callable[[], None]) -> Outcomes:
+    def solve(
+        self, search: Search, batch: Batch, deadline: float, tick: Callable[[], None]
+    ) -> Outcomes:
         """Works until the deadline or Ctrl-C, calling `tick` now and then.
 
         Each worker does one block of steps in any case, so that a short limit still finds a vector.
@@ -84,7 +86,7 @@ class Lanes:
         batch, count, size = batch._replace(mixture=mixture), len(batch.rows), len(Readings._fields)
         numbers = np.zeros((size + batch.weights.shape[1], count))
         actions = np.zeros((count, self._num_agents), np.int32)
-        self._next, workers = 0, []
+        self._next, self._deadline, workers = 0, deadline, []
         try:
             for index in range(min(len(self._runs), -(-count // self._num_lanes))):
                 workers.append(self._pool.submit(self._work, index, batch, numbers, actions))

@@ -63,7 +63,9 @@ def update_corners(
 
     # Only the local vectors have new regions, and all their corners are among these.
     is_local = np.isin(kept, local, kind="table")
-    near, placed = corners.select(np.logical_or.reduceat(is_local[corners.members], corners.starts)).renumber()
+    near, placed = corners.select(
+        np.logical_or.reduceat(is_local[corners.members], corners.starts)
+    ).renumber()
     placed = placed._replace(weights=frame.place(placed.weights)[0])
     marked = needless(points[kept[near]], placed, noise, among=is_local[near])
     if marked.any() or not _suits(frame, payoffs[kept], resolution):

@@ -67,7 +67,9 @@ def intersect(points: np.ndarray, noise: np.ndarray) -> Corners:
     return Corners(weights[sizes > 0], sizes[sizes > 0], tight[tight < count])
 
 
-def needless(points: np.ndarray, corners: Corners, noise: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
+def needless(
+    points: np.ndarray, corners: Corners, noise: np.ndarray, among: np.ndarray | bool = True
+) -> np.ndarray:
     """Marks vectors that win only by rounding, even in the middle of their region.
 
     Of two neighbours, at most one is marked: near twins each make the other needless.

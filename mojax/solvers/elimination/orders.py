@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from mojax.solvers.layout import Layout
 
+NEAR_MISS = 8  # times the limit: restarts seldom gain more
 MAX_RESTARTS = 24
 CELLS_PER_RESTART = 400  # for each agent: a restart is tried once for this much predicted work
 
@@ -106,13 +107,13 @@ def find_order(layout: Layout, max_cells: int) -> Elimination:
         return min(first, second, key=lambda found: (not found.complete, found.num_cells))
 
     # A near miss is followed further, to see whether restarts have a chance.
-    best = min_fill(0, 16 * max_cells)
+    best = min_fill(0, NEAR_MISS * max_cells)
     if best.num_cells > 16 * size:
         # Grids and other banded graphs do better with a sweep than with any greedy rule.
         pairs = layout.neighbours().astype(np.int32)
         matrix = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(size, size)).tocsr()
         for sweep in (range(size), reverse_cuthill_mckee(matrix).tolist()):
-            found = follow_order(layout, sweep, min(best.num_cells, 16 * max_cells))
+            found = follow_order(layout, sweep, min(best.num_cells, NEAR_MISS * max_cells))
             best = better(best, found) if found.complete else best
     for restart in range(MAX_RESTARTS):
         if not best.complete or best.num_cells < (restart + 1) * CELLS_PER_RESTART * size:

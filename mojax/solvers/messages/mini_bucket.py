@@ -100,7 +100,9 @@ class WeightedMiniBucket(Solver):
         marginals = jnp.where(marginals < floor, floor, marginals)
         beliefs = jnp.where(state.alive, believe(plan, values, marginals), -jnp.inf)
 
-        messages, bound, rounding = tighten(plan, values, Messages(marginals, beliefs), SWEEPS_PER_STEP)
+        messages, bound, rounding = tighten(
+            plan, values, Messages(marginals, beliefs), SWEEPS_PER_STEP
+        )
         action, value = decode(plan, values, messages)
 
         improved = bound < old.upper
@@ -119,7 +121,9 @@ class WeightedMiniBucket(Solver):
         )
         momentum = MOMENTUM * (improved & (state.num_steps > 0)).astype(bound.dtype)
         alive = messages.beliefs > -jnp.inf
-        return State(values, state.known, alive, old.warm_start, momentum, state.num_steps + 1, report)
+        return State(
+            values, state.known, alive, old.warm_start, momentum, state.num_steps + 1, report
+        )
 
     def solution(self, plan: Plan, state: State) -> Report:
         return state.report
