@@ -83,7 +83,8 @@ def lead(vector, others):
     size = len(vector)
     result = linprog(
         np.append(np.zeros(size), -1),
-        A_ub=np.column_stack([others - vector, np.ones(len(others))]),
+        # HiGHS fails on entries of 1e9 beside entries of 1.
+        A_ub=np.column_stack([np.clip(others - vector, -1e5, 1e5), np.ones(len(others))]),
         b_ub=np.zeros(len(others)),
         A_eq=[np.append(np.ones(size), 0)],
         b_eq=[1],

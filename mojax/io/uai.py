@@ -40,6 +40,8 @@ class _Tokens:
 
 def parse_uai(text: str, *, logs: bool = False) -> Model:
     """Reads probabilities, or with `logs` their natural logs. Tables are never normalised."""
+    if not text or text.isspace():
+        raise ValueError("it is empty")
     tokens = _Tokens(text)
     (kind,) = tokens.take(1, "the header")
     if kind.upper() not in ("MARKOV", "BAYES"):

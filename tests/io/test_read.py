@@ -86,7 +86,7 @@ def test_a_probability_too_small_for_a_float_does_not_forbid(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "ends early, in the header"),
+        ("", "it is empty"),
         ("name 3 3 2 100", "starts with MARKOV or BAYES"),
         (CLEAN[:-3], "ends early, in the table of factor 2"),
         (CLEAN + "7", "goes on after the last table"),

@@ -14,34 +14,28 @@ CELLS_PER_STEP = 2**22  # over all lanes
 
 
 class State(NamedTuple):
+    values: jax.Array  # [cell, lane]
+    cursor: jax.Array  # [2, lane]: the next bucket, and its next tile
+    # The rest is written before it is read, so a new weight need not clear it.
     arena: jax.Array  # [cell, lane]
     choices: jax.Array  # [cell, lane]: the best action at each cell of each result
-    cursor: jax.Array  # [2, lane]: the next bucket, and its next tile
     action: jax.Array  # [agent, lane]
 
 
 def init(plan: Plan, values: jax.Array) -> State:
     num_lanes = values.shape[1]
     return State(
-        arena=jnp.pad(values, [(0, plan.arena_size - len(values)), (0, 0)]),
-        choices=jnp.zeros((plan.choices_size, num_lanes), f"int{8 * plan.choice_bytes}"),
+        values=values,
         cursor=jnp.zeros((2, num_lanes), jnp.int32),
+        arena=jnp.zeros((plan.arena_size, num_lanes), values.dtype),
+        choices=jnp.zeros((plan.choices_size, num_lanes), f"int{8 * plan.choice_bytes}"),
         action=jnp.zeros((plan.num_agents, num_lanes), jnp.int32),
     )
 
 
-def refill(plan: Plan, lanes: jax.Array, fresh: State, old: State) -> State:
-    # Only the graph's own cells: the rest is written before it is read.
-    values = jnp.where(lanes, fresh.arena[: plan.num_cells], old.arena[: plan.num_cells])
-    arena = set_rows(old.arena, jnp.int32(0), values)
-    return old._replace(arena=arena, cursor=jnp.where(lanes, 0, old.cursor))
-
-
-def step(plan: Plan, state: State) -> State:
-    # All lanes move together. If one has just joined, the others start over with it.
-    cursor = state.cursor.min(1)
-    arena, choices, cursor, action = _step(plan, state._replace(cursor=cursor))
-    return State(arena, choices, jnp.broadcast_to(cursor[:, None], state.cursor.shape), action)
+def refill(lanes: jax.Array, fresh: State, old: State) -> State:
+    values, cursor = jnp.where(lanes, fresh.values, old.values), jnp.where(lanes, 0, old.cursor)
+    return old._replace(values=values, cursor=cursor)
 
 
 def optimum(plan: Plan, state: State) -> jax.Array:
@@ -49,7 +43,13 @@ def optimum(plan: Plan, state: State) -> jax.Array:
     return row(state.arena, Bucket(*row(plan.buckets, plan.num_buckets - 1)).result)
 
 
-def _step(plan: Plan, state: State) -> State:
+def step(plan: Plan, state: State) -> State:
+    # All lanes move together. If one has just joined, the others start over with it.
+    index, tile = state.cursor.min(1)
+    load = functools.partial(set_rows, start=jnp.int32(0), values=state.values)
+    arena = lax.fori_loop(
+        0, ((index == 0) & (tile == 0)).astype(int), lambda _, x: load(x), state.arena
+    )
     budget = max(CELLS_PER_STEP // (plan.tile * state.arena.shape[1]), 1)
 
     def next_tiles(carry: Any) -> Any:
@@ -63,7 +63,7 @@ def _step(plan: Plan, state: State) -> State:
     (arena, choices), index, tile, _ = lax.while_loop(
         lambda carry: (carry[1] < plan.num_buckets) & (carry[3] > 0),
         next_tiles,
-        ((state.arena, state.choices), state.cursor[0], state.cursor[1], jnp.int32(budget)),
+        ((arena, state.choices), index, tile, jnp.int32(budget)),
     )
     count = jnp.where(index == plan.num_buckets, index, 0)
     action = lax.fori_loop(
@@ -74,7 +74,8 @@ def _step(plan: Plan, state: State) -> State:
         ),
         state.action,
     )
-    return State(arena, choices, jnp.stack([index, tile]), action)
+    cursor = jnp.broadcast_to(jnp.stack([index, tile])[:, None], state.cursor.shape)
+    return State(state.values, cursor, arena, choices, action)
 
 
 def _eliminate(plan: Plan, bucket: Any, tile: jax.Array, tables: Any) -> Any:

@@ -48,7 +48,6 @@ class Plan:
     num_buckets: Array
     depth: Array  # the most additions that any cell goes through
     tile: int = static()  # cells of a result that are computed together
-    num_cells: int = static()  # the graph's own, padded
     arena_size: int = static()
     choices_size: int = static()
     choice_bytes: int = static()
@@ -56,7 +55,7 @@ class Plan:
 
     @property
     def lane_bytes(self) -> int:
-        """In float64, with room for XLA to hold the old state beside the new."""
+        """In float64, twice over: for the graph's own cells, and for a copy by XLA."""
         return 2 * (8 * self.arena_size + self.choice_bytes * self.choices_size)
 
 
@@ -135,7 +134,6 @@ def build_plan(layout: Layout, elimination: Elimination, tile: int) -> Plan:
         num_buckets=np.asarray(len(buckets), np.int32),
         depth=np.asarray(depth, np.int32),
         tile=tile,
-        num_cells=layout.num_cells,
         arena_size=_step(arena_size),
         choices_size=_step(choices_size),
         choice_bytes=1 if max(counts) < 128 else 4,

@@ -76,7 +76,7 @@ class VariableElimination(Solver):
     def refill(
         self, plan: Plan, lanes: jax.Array, fresh: kernel.State, old: kernel.State
     ) -> kernel.State:
-        return kernel.refill(plan, lanes, fresh, old)
+        return kernel.refill(lanes, fresh, old)
 
     def step(self, plan: Plan, state: kernel.State) -> kernel.State:
         return kernel.step(plan, state)

@@ -45,7 +45,7 @@ def tighten(
     allowance = relative * fold("add", jnp.abs(terms))
     slivers = -8 * fold("add", _best_of_each_agent(plan, error * beliefs))
     # Where huge terms cancel, the allowance is huge too, but the gap is not then "only rounding".
-    rounding = jnp.minimum(allowance + slivers, 32 * relative * jnp.abs(total))
+    rounding = jnp.minimum(allowance + slivers, 8 * relative * jnp.abs(total))
     bound = jnp.where(feasible, total + allowance, -jnp.inf)
     return Messages(marginals, beliefs), bound, jnp.where(feasible, rounding, 0)
 
