@@ -11,7 +11,7 @@ from mojax.coverage.result import Status
 from mojax.graphs.graph import Graph
 from mojax.graphs.random import random_graph
 from mojax.io.export import check_destination, export
-from mojax.io.read import read
+from mojax.io.read import default_names, read
 from mojax.solvers.elimination.solver import VariableElimination
 from mojax.solvers.messages.mini_bucket import WeightedMiniBucket
 
@@ -44,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
         description="Finds the convex coverage set of a graph, with a certified error.",
     )
     add = solve.add_argument
-    add("files", nargs="*", metavar="FILE", help="UAI files, one for each objective")
+    add("files", nargs="*", type=Path, metavar="FILE", help="UAI files, one for each objective")
     add("-o", "--output", type=Path, help="write the vectors and joint actions: .csv or .json")
     add(
         "--minimize",
@@ -90,7 +90,7 @@ def _graph(arguments: argparse.Namespace) -> Graph:
         raise ValueError(
             f"--{next(iter(options)).replace('_', '-')} applies to --random, not to files."
         )
-    names = {Path(file).name.partition(".")[0] for file in arguments.files}
+    names = default_names(arguments.files)
     chosen = [
         int(item) if item.isdecimal() and item not in names else item for item in arguments.minimize
     ]
@@ -118,7 +118,12 @@ def _solve(arguments: argparse.Namespace) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(argv)
+    # argparse leaves over the files that come after an option.
+    if unknown := [word for word in rest if word.startswith("-")]:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    arguments.files += map(Path, rest)
     try:
         return _solve(arguments)
     except KeyboardInterrupt:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-Choice = str | int | Iterable[str | int]
+Choice = str | int | Iterable[str | int] | None
 
 
 class Objectives(NamedTuple):
@@ -36,7 +36,7 @@ def declare_objectives(count: int, names: Sequence[str] | None, minimize: Choice
 
     minimized = [False] * count
     chosen = [minimize] if isinstance(minimize, str | int | np.integer) else minimize
-    for item in chosen:
+    for item in () if chosen is None else chosen:
         is_index = isinstance(item, int | np.integer) and not isinstance(item, bool)
         if is_index and 0 <= operator.index(item) < count:  # type: ignore[arg-type]
             minimized[int(item)] = True

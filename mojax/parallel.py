@@ -38,6 +38,10 @@ def lanewise(kernel: Callable[[Any, Any], Any], max_lanes: int) -> Callable[[Any
 
     @run.def_vmap
     def run_batch(size: int, batched: Any, shared: Any, inputs: Any) -> tuple[Any, Any]:
+        # Under `vmap(cond)` JAX batches even constants, as copies. The shared part is constant.
+        shared = jax.tree.map(
+            lambda leaf, has_batch: leaf[0] if has_batch else leaf, shared, batched[0]
+        )
         leaves = zip(jax.tree.leaves(inputs), jax.tree.leaves(batched[1]), strict=True)
         num_lanes = _count_lanes(inputs)
 
@@ -50,7 +54,11 @@ def lanewise(kernel: Callable[[Any, Any], Any], max_lanes: int) -> Callable[[Any
             return jnp.moveaxis(leaf.reshape(*leaf.shape[:-1], size, num_lanes), -2, 0)
 
         wide = jax.tree.unflatten(jax.tree.structure(inputs), [widen(*leaf) for leaf in leaves])
-        outputs = jax.tree.map(unfold, run(shared, wide))
+        if size:
+            outputs = jax.tree.map(unfold, run(shared, wide))
+        else:
+            one = jax.tree.map(lambda leaf: jnp.zeros((*leaf.shape[:-1], 1), leaf.dtype), wide)
+            outputs = jax.tree.map(lambda leaf: unfold(leaf[..., :0]), run(shared, one))
         return outputs, jax.tree.map(lambda _: True, outputs)
 
     return run

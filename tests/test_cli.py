@@ -22,7 +22,7 @@ def files(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("cost", ["cost", "1"])
 def test_files_give_a_csv_whose_names_stay_text(tmp_path, capsys, cost):
-    assert main(["solve", "=gain.LG", "cost.LG", "--minimize", cost, "-o", "out.csv"]) == 0
+    assert main(["solve", "=gain.LG", "--minimize", cost, "cost.LG", "-o", "out.csv"]) == 0
 
     rows = list(csv.reader((tmp_path / "out.csv").read_text().splitlines()))
     assert rows == [["'=gain", "cost", "agent_0"], ["5.0", "2.0", "0"], ["1.0", "0.0", "2"]]
@@ -73,6 +73,7 @@ def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
         ("solve cost.LG --seed 1", "--seed applies to --random"),
         ("solve cost.LG -o out.xlsx", "must end in .csv or .json"),
         ("solve cost.LG -o nowhere/out.csv", "folder"),
+        ("solve cost.LG --fast", "unrecognized arguments: --fast"),
         ("solve --random many", "invalid int value"),
         ("solve --random 5 --atol x", "expected numbers"),
         ("solve --random 5 --rtol -1", "rtol"),

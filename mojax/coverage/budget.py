@@ -14,7 +14,7 @@ class Budget:
         self._began = time.monotonic()
         self._end = math.inf if time_limit is None else self._began + time_limit
         self._growth = max(1.5, num_objectives / 2 - 1)  # of the time with the vectors; a rough fit
-        self._geometry = 0.0
+        self._geometry, self._yield = 0.0, 1.0
 
     @property
     def elapsed(self) -> float:
@@ -28,9 +28,13 @@ class Budget:
     def record_geometry(self, seconds: float) -> None:
         self._geometry = max(self._geometry, seconds)
 
+    def record_round(self, num_solves: int, num_new_vectors: int) -> None:
+        self._yield = (num_new_vectors + 1) / (num_solves + 1)
+
     def max_solves(self, num_vectors: int) -> float:
-        """Returns how many weights the next round may have, if each adds a vector."""
+        """Returns how many weights the next round may have, if it is as fruitful as the last."""
         left = self._end - time.monotonic()
         if left <= 0 or not num_vectors or not self._geometry:
             return math.inf if left > 0 else 0
-        return num_vectors * ((0.6 * left / self._geometry) ** (1 / self._growth) - 1)
+        factor = (0.6 * left / self._geometry) ** (1 / self._growth)
+        return num_vectors * (factor - 1) / self._yield

@@ -158,7 +158,9 @@ class _Rounds:
             History(batch.weights[ran], lower, out.upper, out.steps, out.reuse_distance, *when)
         )
         found = out.lower > -np.inf
+        before = len(self.search.payoffs)
         self.search.add(out.payoffs[found] * self.signs, out.actions[found])
+        self.budget.record_round(count, len(self.search.payoffs) - before)
         self.search.solves = self.search.solves.update(
             batch.rows[ran], out.upper, out.rounding, out.slack
         )

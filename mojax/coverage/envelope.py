@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 
 from mojax.coverage.interpolate import Mixture
 from mojax.coverage.solves import Solves
-from mojax.sets.frame import Frame
+from mojax.sets.frame import EPS, Frame
 from mojax.sets.hull import Corners
 
 NEARLY_EXACT = 1e-6  # of the objectives' ranges: from here, corners are solved in full
@@ -40,15 +40,15 @@ class Envelope:
         rtol: float,
     ) -> None:
         self._solves, self._starts, self._sizes = solves, corners.starts, corners.sizes
-        self.frame = Frame.around(payoffs, resolution)
+        self.frame, self._resolution = Frame.around(payoffs, resolution), resolution
         self._members = payoffs.T.take(corners.members, axis=1)  # [objective, membership]
 
         self.rows, self.weights = self._snap(corners.weights)  # the row is -1 at a new weight
         self._worst, self.value = self._extremes(self.weights, self._members)
-        self._size, _ = self._extremes(self.weights, np.abs(self._members))
+        self._size, self._largest = self._extremes(self.weights, np.abs(self._members))
         self._divisors = np.ones(len(self.value)), self._size, self.weights @ self.frame.ranges
         self.tolerance = self.weights @ atol + rtol * self._size
-        self._floor = self.value - self._worst + NOISE_ALLOWED * (self.weights @ self.frame.noise)
+        self._floor = self.value - self._worst + NOISE_ALLOWED * self._noise_at(self.weights)
 
         is_new = self.rows < 0
         self.upper = np.where(is_new, np.inf, solves.upper[self.rows])
@@ -108,10 +108,9 @@ class Envelope:
             self._interpolate(worst[~refined[worst]], exhaustive=True)
             refined[worst] = True
         # Once more for the rounding of this subtraction and of the values in it.
-        epsilon = (
-            np.maximum(self.upper - self._worst, 0)
-            + self.weights.shape[1] * self.weights @ self.frame.noise
-        )
+        sizes = self._largest + self.weights @ np.abs(self.frame.ideal)
+        error = self.weights.shape[1] * (2 * EPS * sizes + self.weights @ self._resolution)
+        epsilon = np.maximum(self.upper - self._worst, 0) + error
         return Certificate(
             float(epsilon.max()), *(float(_divide(self.gaps, d).max()) for d in divisors[1:])
         )
@@ -127,9 +126,17 @@ class Envelope:
         rows = np.minimum(rows, len(known) - 1)  # with no row in reach, any will fail the test
         centred = self._members - self.frame.ideal[:, None]
         low, high = self._extremes(known[rows], centred)
-        same = (high - low <= 4 * known[rows] @ self.frame.noise) | (distances < 1e-13)
+        same = high - low <= 4 * self._noise_at(known[rows])
+        same |= (known[rows] == weights).all(1) if self.frame.is_coarse else distances < 1e-13
         same &= ~((weights == 0) & (known[rows] > 0)).any(1)
         return np.where(same, rows, -1), np.where(same[:, None], known[rows], weights)
+
+    def _noise_at(self, weights: np.ndarray) -> np.ndarray:
+        """Returns the difference in value that is only rounding, at a weight for each corner."""
+        if not self.frame.is_coarse:
+            return weights @ self.frame.noise
+        _, largest = self._extremes(weights, np.abs(self._members))
+        return 8 * EPS * largest + weights @ self._resolution
 
     def _extremes(self, weights: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns the least and the greatest value among each corner's own vectors."""
@@ -149,7 +156,8 @@ class Envelope:
         self.mixture.rows[corners], self.mixture.shares[corners] = (
             part[better] for part in mixture
         )
-        self._rounding[corners], self.upper[corners] = rounding[better], upper[better]
+        self._rounding[corners] = np.maximum(self._rounding[corners], rounding[better])
+        self.upper[corners] = upper[better]
 
 
 def _divide(gaps: np.ndarray, divisors: np.ndarray) -> np.ndarray:

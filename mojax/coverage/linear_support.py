@@ -1,6 +1,6 @@
 """`LinearSupport`: ask for weights, tell what any oracle found there. Host."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +14,8 @@ from mojax.sets.frame import EPS
 from mojax.sets.payoff_set import best_rows
 
 # Two answers may disagree by this much of their size: an oracle sums many terms.
-DISAGREEMENT = {"float64": 1024 * EPS, "float32": 16 * float(np.finfo(np.float32).eps)}
+DISAGREEMENT = 1024 * EPS
+FLOAT32_ROUNDING = 16 * float(np.finfo(np.float32).eps)
 
 
 class LinearSupport:
@@ -79,13 +80,11 @@ class LinearSupport:
 
     def cancel(self, weights: ArrayLike | None = None) -> None:
         """Takes back weights that were handed out, by default all, so that `ask` may offer them."""
-        rows = (
-            list(self._pending)
-            if weights is None
-            else self._match_pending(self._normalise(weights)[0])
-        )
-        self._set_slack(np.array(rows, np.int64), np.inf)
-        self._pending.difference_update(rows)
+        rows = np.array(list(self._pending), np.int64)
+        if weights is not None:
+            rows = self._match_pending(self._normalise(weights)[0])
+        self._set_slack(rows[rows >= 0], np.inf)
+        self._pending.difference_update(rows.tolist())
 
     def tell(
         self,
@@ -118,11 +117,9 @@ class LinearSupport:
         for index in np.flatnonzero(~(np.abs(found) < 1e300).all(1))[:1]:
             raise ValueError(
                 f"The oracle returned {found[index]} at weight {unit[index]}; a payoff must be "
-                "finite, with no NaN. Cancel a weight that the oracle could not solve."
+                "finite, with no NaN. Leave untold a weight that the oracle cannot solve."
             )
-        kept = [None] * count if solutions is None else [solutions] if single else list(solutions)
-        if len(kept) != count:
-            raise ValueError(f"Got {count} weights but {len(kept)} solutions.")
+        kept = _list_solutions(solutions, count, single)
         if upper is None and self._oracle == "bounded":
             raise ValueError("A bounded oracle must give `upper`, a bound at each weight.")
         if not count:
@@ -132,17 +129,22 @@ class LinearSupport:
         values = (unit * found).sum(1)
         bounds = values if upper is None else _per_weight("upper", upper, count, -np.inf) / norms
         allowance = _per_weight("rounding", rounding, count, 0) / norms
-        if any(getattr(array, "dtype", None) == np.float32 for array in (weights, payoffs, upper)):
-            allowance += DISAGREEMENT["float32"] * (
-                unit @ np.abs(np.vstack([found, self._search.payoffs])).max(0)
-            )
-        bounds = self._reconcile(unit, found, bounds + allowance)
+        in_float32 = any(getattr(x, "dtype", None) == np.float32 for x in (weights, payoffs, upper))
+        relative = FLOAT32_ROUNDING if in_float32 else 0.0
+        allowance += relative * (unit * np.abs(found)).sum(1)
+        bounds = self._reconcile(unit, found, bounds + allowance, relative)
 
-        self._pending.difference_update(self._match_pending(unit))
+        asked = self._match_pending(unit)
+        self._pending.difference_update(asked.tolist())
         rows = self._rows_of(unit)
         self._search.add(found, kept)
+        # A weight that came back rounded is left with a gap of about that rounding.
+        moved = (asked >= 0) & (asked != rows)
         self._search.solves = self._search.solves.update(
-            rows, bounds, 2 * allowance, np.zeros(count)
+            np.append(rows, asked[moved]),
+            np.append(bounds, np.full(moved.sum(), np.inf)),
+            np.append(allowance, 2 * allowance[moved]),
+            np.zeros(count + moved.sum()),
         )
         self._num_solves += count
 
@@ -177,17 +179,21 @@ class LinearSupport:
         norms[np.abs(norms - 1) <= 2 * self._size * EPS] = 1  # what `ask` gave stays bit for bit
         return array / norms[:, None], norms
 
-    def _reconcile(self, weights: np.ndarray, payoffs: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    def _reconcile(
+        self, weights: np.ndarray, payoffs: np.ndarray, upper: np.ndarray, relative: float
+    ) -> np.ndarray:
         """Raises all bounds to the best known values, or refuses if that is more than rounding."""
         solves, everything = self._search.solves, np.vstack([self._search.payoffs, payoffs])
-        allowed = DISAGREEMENT["float64"] * np.abs(everything).max(0)
+        allowed = DISAGREEMENT * np.abs(everything).max(0)
         raised = []
         for points, bounds, vectors in (
             (weights, upper, everything),
             (solves.weights, solves.upper, payoffs),
         ):
             best, values = best_rows(points, vectors)
-            excess = values - bounds - points @ allowed
+            excess = (
+                values - bounds - (points * (allowed + relative * np.abs(vectors[best]))).sum(1)
+            )
             if self._oracle != "heuristic" and excess.max() > 0:
                 at = excess.argmax()
                 better = vectors[best[at]] * self._objectives.signs
@@ -209,20 +215,40 @@ class LinearSupport:
         self._rows.update(zip(new, range(first, first + len(new)), strict=True))
         return np.array([self._rows[key] for key in keys])
 
-    def _match_pending(self, weights: np.ndarray) -> list[int]:
-        """Finds the weights among those handed out, even after a trip through float32."""
-        rows = [self._rows.get(key, -1) for key in as_keys(weights)]
-        others, strays = np.array(list(self._pending.difference(rows))), weights[np.array(rows) < 0]
-        if len(others) and len(strays):
-            distances, nearest = KDTree(self._search.solves.weights[others]).query(strays)
-            rows += others[nearest[distances < 1e-6]].tolist()
-        return [row for row in rows if row in self._pending]
+    def _match_pending(self, weights: np.ndarray) -> np.ndarray:
+        """Returns the row handed out for each weight, even after a trip through float32, or -1."""
+        rows = np.array([self._rows.get(key, -1) for key in as_keys(weights)], np.int64)
+        rows[[row not in self._pending for row in rows.tolist()]] = -1
+        others = np.array(sorted(self._pending.difference(rows.tolist())))
+        if len(others) and (strays := rows < 0).any():
+            # In logs, since small coordinates can matter as much as large ones.
+            asked, told = (
+                np.log(x + 1e-300) for x in (self._search.solves.weights[others], weights[strays])
+            )
+            distances, nearest = KDTree(asked).query(told)
+            rows[strays] = np.where(distances < 1e-6, others[nearest], -1)
+        return rows
 
     def _set_slack(self, rows: np.ndarray, slack: float) -> None:
         if len(rows):
             column = self._search.solves.slack.copy()
             column[rows] = slack
             self._search.solves = self._search.solves._replace(slack=column)
+
+
+def _list_solutions(solutions: Any, count: int, single: bool) -> list[Any]:
+    if isinstance(solutions, np.ndarray):
+        solutions = solutions.copy()  # the caller may fill the same array again
+    if solutions is None or single:
+        return [solutions] * count
+    if isinstance(solutions, Mapping | str):
+        raise ValueError(
+            f"`solutions` must list one object for each weight; got a {type(solutions).__name__}."
+        )
+    kept = list(solutions)
+    if len(kept) != count:
+        raise ValueError(f"Got {count} weights but {len(kept)} solutions.")
+    return kept
 
 
 def _per_weight(name: str, values: ArrayLike, count: int, least: float) -> np.ndarray:

@@ -51,7 +51,7 @@ class Search:
             raise ValueError(
                 f"`atol` must be finite and non-negative: one number, or {size}; got {atol!r}."
             )
-        if np.ndim(rtol) or not 0 <= rtol < np.inf:
+        if rtol is None or np.ndim(rtol) or not 0 <= rtol < np.inf:
             raise ValueError(f"`rtol` must be one finite, non-negative number; got {rtol!r}.")
         self._atol, self._rtol = np.broadcast_to(absolute, size), float(rtol)
         self.resolution = np.broadcast_to(np.asarray(resolution, np.float64), size)

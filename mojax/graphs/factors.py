@@ -117,6 +117,8 @@ def _read_factor(
         xp = namespace(table)
         if xp.iscomplexobj(table):
             raise ValueError("the table is complex")
+        if np.ma.is_masked(table):
+            raise ValueError("the table is masked. Fill it with an infinity to forbid those cells")
         table = xp.asarray(table)
         table = xp.asarray(table, float) if table.dtype.kind not in "biuf" else table
     except (TypeError, ValueError) as error:

@@ -35,11 +35,8 @@ def read(
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise ValueError("`read` takes one path for each objective, as in read('a.uai', 'b.uai').")
     files = [Path(path) for path in paths]
-    if objectives is None:
-        objectives = [_uncompressed(file).stem for file in files]
-        if len(set(objectives)) < len(files):
-            objectives = [f"{name}_{index}" for index, name in enumerate(objectives)]
-    declared = declare_objectives(len(files), objectives, minimize)
+    names = default_names(files) if objectives is None else objectives
+    declared = declare_objectives(len(files), names, minimize)
     models = [_read_model(file) for file in files]
     for file, model in zip(files, models, strict=True):
         _check_variables(files[0], models[0].num_actions, file, model.num_actions)
@@ -59,6 +56,13 @@ def read(
     factors = [(scope, table) for (scope, _), table in tables.items()]
     chosen = np.flatnonzero(declared.minimized).tolist()
     return from_factors(models[0].num_actions, factors, declared.names, chosen)
+
+
+def default_names(files: Sequence[Path]) -> list[str]:
+    names = [_uncompressed(file).stem for file in files]
+    if len(set(names)) < len(names):
+        return [f"{name}_{index}" for index, name in enumerate(names)]
+    return names
 
 
 def _uncompressed(file: Path) -> Path:

@@ -7,6 +7,7 @@ their corners in the user's units, with members that index those vectors.
 
 import numpy as np
 
+from mojax.sets.cutting import cut
 from mojax.sets.frame import Frame
 from mojax.sets.hull import Corners, intersect, needless
 from mojax.sets.payoff_set import best_rows
@@ -16,14 +17,15 @@ def find_corners(payoffs: np.ndarray, resolution: np.ndarray) -> tuple[np.ndarra
     pool = np.arange(len(payoffs))
     while True:
         frame = Frame.around(payoffs[pool], resolution)
+        if frame.is_coarse:
+            return _cut_with_each(payoffs, _lone_corners(len(resolution)), resolution)
         kept, corners = _find_in_frame(payoffs[pool], frame)
         best = payoffs[pool[kept]]
         if _suits(frame, best, resolution):
             return pool[kept], corners
         # A useless outlier set the scale, and may have hidden others. Look again without it.
-        far = pool[(payoffs[pool] < best.min(0) - 16 * frame.noise).any(1)]
-        dominated = [index for index in far if (best >= payoffs[index]).all(1).any()]
-        pool = np.setdiff1d(pool, dominated or far) if len(far) else pool[kept]
+        near = (payoffs[pool] >= best.min(0) - 16 * frame.noise).all(1)
+        pool = pool[kept] if near.all() else pool[near]
 
 
 def update_corners(
@@ -36,7 +38,10 @@ def update_corners(
     """
     num_old = int(old.members.max()) + 1
     frame = Frame.around(payoffs, resolution)
-    if len(payoffs) - num_old > min(num_old / 6, 1000) or not frame.ranges.all():
+    if Frame.around(payoffs[:num_old], resolution).is_coarse:
+        return _cut_with_each(payoffs, old, resolution)
+    is_few = len(payoffs) - num_old <= min(num_old / 6, 1000)
+    if not is_few or frame.is_coarse or not frame.ranges.all():
         return find_corners(payoffs, resolution)
     points, noise = (payoffs - frame.ideal) / frame.scale, frame.noise / frame.scale
 
@@ -73,6 +78,19 @@ def update_corners(
     return kept, corners
 
 
+def _cut_with_each(
+    payoffs: np.ndarray, corners: Corners, resolution: np.ndarray
+) -> tuple[np.ndarray, Corners]:
+    for new in range(int(corners.members.max()) + 1, len(payoffs)):
+        corners = cut(payoffs, corners, new, resolution)
+    return corners.renumber()
+
+
+def _lone_corners(size: int) -> Corners:
+    """Those of a single vector."""
+    return Corners(np.eye(size), np.ones(size, np.int64), np.zeros(size, np.int64))
+
+
 def _suits(frame: Frame, payoffs: np.ndarray, resolution: np.ndarray) -> bool:
     return bool((16 * Frame.around(payoffs, resolution).ranges >= frame.ranges).all())
 
@@ -82,8 +100,7 @@ def _find_in_frame(payoffs: np.ndarray, frame: Frame) -> tuple[np.ndarray, Corne
     points = ((payoffs - frame.ideal) / frame.scale)[:, varying]
     noise = (frame.noise / frame.scale)[varying]
     if varying.sum() < 2:
-        corners = Corners(np.eye(size), np.ones(size, np.int64), np.zeros(size, np.int64))
-        return points.sum(1).argmax(keepdims=True), corners
+        return points.sum(1).argmax(keepdims=True), _lone_corners(size)
 
     kept = np.arange(len(points))
     while True:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 EPS = float(np.finfo(np.float64).eps)
+MAX_SPAN = 1e10  # of the sizes of one objective's payoffs
 
 
 class Frame(NamedTuple):
@@ -14,6 +15,9 @@ class Frame(NamedTuple):
     noise: np.ndarray  # [objective]: differences up to this size are only rounding
     ranges: np.ndarray  # [objective]: 0 where the range is only rounding
     scale: np.ndarray  # [objective]: the range, or something positive in place of 0
+    is_coarse: (
+        bool  # whether its noise swamps the payoffs near the ideal, so that it cannot judge them
+    )
 
     @classmethod
     def around(cls, payoffs: np.ndarray, resolution: np.ndarray) -> "Frame":
@@ -22,7 +26,13 @@ class Frame(NamedTuple):
         low, high = columns.min(1), columns.max(1)
         noise = 4 * EPS * np.maximum(-low, high) + resolution
         ranges = np.where(high - low > 2 * noise, high - low, 0)
-        return cls(high, noise, ranges, np.where(ranges > 0, ranges, ranges.max() or 1))
+        # Only near the ideal can small payoffs decide anything that large ones do not.
+        sizes = np.maximum(np.abs(columns), np.abs(high)[:, None])
+        differs = high[:, None] - columns > 16 * resolution[:, None]
+        is_coarse = bool(
+            (sizes.max(1) > MAX_SPAN * sizes.min(1, where=differs, initial=np.inf)).any()
+        )
+        return cls(high, noise, ranges, np.where(ranges > 0, ranges, ranges.max() or 1), is_coarse)
 
     def place(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns the weights in this frame, summing to 1, and what they were divided by."""

@@ -132,7 +132,9 @@ def _solve(
     signed = jnp.where(found, payoff * signs, 0)
     sizes = jnp.where(found, jnp.abs(entries).sum(0), 0)
     error = sum_error(len(entries), dtype) + (len(weight) + 2) * jnp.finfo(dtype).eps
-    allowance = jax.lax.stop_gradient(error * weigh(sizes.T, weight[:, None])[0])
+    underflow = len(entries) * jnp.finfo(dtype).tiny
+    allowance = weigh(error * sizes.T + underflow, weight[:, None])[0] + len(weight) * underflow
+    allowance = jax.lax.stop_gradient(allowance)
     lower = jnp.where(found, weigh(signed[:, None], weight[:, None])[0] - allowance, -jnp.inf)
 
     report = jax.tree.map(lambda leaf: leaf[..., 0], report)

@@ -7,10 +7,11 @@ import pytest
 from scipy.spatial import QhullError
 
 import mojax
-from mojax.sets import hull
+from mojax.sets import frame, hull
 from mojax.sets.corners import find_corners, update_corners
 from tests.problems import (
     SOLVERS,
+    Problem,
     assert_minimal,
     assert_same_vectors,
     one_agent,
@@ -53,6 +54,8 @@ def results(vectors, **options):
         ([(0, 1), (1e9, 0), (6e8, 0.6)], []),
         (THREE.tolist(), [(-1e9, -1e9)]),
         (THREE.tolist(), [(1, -1e18)]),
+        ([*THREE.tolist(), (2, -1e15)], []),
+        ([*THREE.tolist(), (2, -1e30), (-1e18, 3)], [(0.5, 0.5), (1.5, -5e29)]),
         ([(-1, -4), (-4, -1), (-2, -2)], []),
         ([(3, 4)], []),
         ([(0, 0, 0)], [(0, 0, 0)]),
@@ -147,6 +150,39 @@ def test_updating_a_hull_agrees_with_building_it_afresh(size, ties):
     kept, expected = find_corners(points, exact)
     assert_same_vectors(current, points[kept])
     assert_same_vectors(corners.weights, expected.weights, atol=1e-8)
+
+
+@pytest.mark.parametrize("size", [2, 3, 4, 5])
+def test_cutting_one_vector_at_a_time_agrees_with_qhull(size, monkeypatch):
+    vectors, exact = lattice(size, size, 80) / 10 + 1, np.zeros(size)
+    kept, expected = find_corners(vectors, exact)
+    monkeypatch.setattr(frame, "MAX_SPAN", 0.5)
+
+    found, corners = find_corners(vectors, exact)
+
+    assert_same_vectors(vectors[found], vectors[kept])
+    assert_same_vectors(corners.weights, expected.weights, atol=1e-9)
+
+
+@pytest.mark.parametrize("size", [2, 3, 4])
+@pytest.mark.parametrize("penalty", [1e9, 1e20])
+def test_needed_penalties_do_not_hide_small_payoffs(size, penalty):
+    rng = np.random.default_rng(size)
+    weights = some_weights(size, 3000)
+    weights = np.vstack([weights, weights * penalty ** -rng.uniform(0, 1.5, weights.shape)])
+    for _ in range(4):
+        tables = rng.uniform(0, 1e-3, (7, 2, 2, size)) - penalty * (
+            rng.random((7, 2, 2, size)) < 0.04
+        )
+        factors = [((agent, (agent + 1) % 7), table) for agent, table in enumerate(tables)]
+        problem = Problem([2] * 7, factors, np.ones(size))
+
+        ccs = mojax.coverage_set(problem.graph)
+
+        assert (ccs.status, ccs.relative_epsilon) == ("converged", 0)
+        np.testing.assert_allclose(
+            ccs.value(weights), (weights @ problem.vectors().T).max(1), rtol=1e-9
+        )
 
 
 def test_the_certificate_survives_qhull_refusing_to_merge(monkeypatch):

@@ -137,6 +137,31 @@ def test_an_oracle_in_float32_is_not_called_a_liar():
     assert true_loss(vectors.astype(float), result.payoffs) <= result.epsilon < 1e-4
 
 
+@pytest.mark.parametrize(
+    "vectors",
+    [
+        np.array([(0, 1), (1, 0), (0.6, 0.6)]) + 1e6,
+        np.float32([(0, 1), (1, 0), (0.6, 0.6), (2, -1e6)]),
+    ],
+    ids=["shifted", "outlier"],
+)
+def test_the_allowance_for_float32_hides_no_vector(vectors):
+    ols = mojax.LinearSupport(2, "exact")
+    while len(weights := ols.ask().astype(np.float32)):
+        ols.tell(weights, vectors[(weights.astype(float) @ vectors.T).argmax(1)])
+
+    assert_same_vectors(ols.result().payoffs, vectors)
+
+
+def test_solutions_survive_the_caller_reusing_an_array():
+    ols, buffer = mojax.LinearSupport(2, "exact"), np.zeros((1, 2))
+    while len(weights := ols.ask(1)):
+        buffer[0] = PAPER[(weights @ PAPER.T).argmax()]
+        ols.tell(weights, buffer, solutions=buffer)
+
+    np.testing.assert_array_equal(ols.result().solutions, ols.result().payoffs)
+
+
 @pytest.mark.parametrize("size", [2, 3])
 def test_a_noisy_heuristic_ends_with_no_certificate(size):
     rng, vectors = np.random.default_rng(0), sphere(0, size, 20)
@@ -242,6 +267,7 @@ def test_interpolated_bounds_solve_the_papers_linear_program(size):
         (lambda ols: ols.tell([-1, 2], [1, 1], 1), "non-negative"),
         (lambda ols: ols.tell(np.eye(2), np.eye(2), [1, 1, 1]), "`upper` of shape"),
         (lambda ols: ols.tell(np.eye(2), np.eye(2), [1, 1], ["a"]), "1 solutions"),
+        (lambda ols: ols.tell(np.eye(2), np.eye(2), [1, 1], {"a": 1, "b": 2}), "got a dict"),
         (lambda ols: ols.result().value([1, 1]), "empty"),
     ],
 )

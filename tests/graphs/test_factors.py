@@ -92,6 +92,7 @@ def with_entry(value):
         (([(0, 1), (0,)], [PAIR, PAIR]), "Factor 1 stacks scopes that are not all of one length"),
         ((0, PAIR[:, 0]), "Factor 1 has the scope 0"),
         (((0, 1), [["a"]]), "Factor 1 is not a pair"),
+        (((0, 1), np.ma.masked_greater(PAIR, 4)), "Factor 1 .* is masked"),
         (((0, 1),), "Factor 1 is not a pair"),
     ],
 )

@@ -194,6 +194,22 @@ def test_nested_vmaps_give_the_answers_of_a_loop(solver):
         chex.assert_trees_all_close(one, solve(tables[i], weights[j]), atol=1e-4)
 
 
+def test_solve_works_in_a_batched_cond_and_on_an_empty_batch(solver):
+    graph, weights = mojax.random_graph(0, 6), some_weights(3, 4)
+
+    def maybe(weight):
+        return jax.lax.cond(weight[0] > 0.5, lambda: solver.solve(graph, weight).upper, lambda: 0.0)
+
+    np.testing.assert_allclose(jax.vmap(maybe)(weights), list(map(maybe, weights)), rtol=1e-5)
+    assert jax.vmap(solver.solve, (None, 0))(graph, weights[:0]).action.shape == (0, 6)
+
+
+def test_bounds_hold_when_payoffs_underflow(solver):
+    solution = solver.solve(mojax.from_factors([2], [((0,), [[-2e-50], [-1e-50]])]), [1.0])
+
+    assert float(solution.lower) <= -1e-50 <= float(solution.upper)
+
+
 def test_the_gradient_of_lower_holds_the_action_fixed(solver):
     problem = ragged_problem(1, 3, scopes_seed=0)
 
