@@ -19,6 +19,12 @@ def namespace(tree: Any) -> Any:
     return jnp if is_traced(tree) else np
 
 
+def as_bytes(array: np.ndarray) -> np.ndarray:
+    """Returns each row of floats as one item, to sort or, after `tolist`, to hash."""
+    rows = np.ascontiguousarray(array + 0.0)  # -0.0 becomes 0.0
+    return rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
+
+
 def accurate_sum(terms: Any, add: Callable[[Any], Any] = lambda array: array.sum(0)) -> Any:
     """Sums the first axis with an error of at most `sum_error(...) * sum(abs(terms))`.
 

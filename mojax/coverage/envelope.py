@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from mojax.arrays import as_bytes
 from mojax.coverage.interpolate import Mixture
 from mojax.coverage.solves import Solves
 from mojax.sets.frame import EPS, Frame
@@ -91,8 +92,7 @@ class Envelope:
         # In the frame's units, so that the objective with the largest numbers does not go first.
         promise = (self.gaps - self.tolerance)[chosen] / (self.weights[chosen] @ self.frame.scale)
         chosen = chosen[np.lexsort([-self.weights[chosen].max(1), -promise])]
-        rows = self.rows[chosen]
-        _, first = np.unique(np.where(rows < 0, -1 - chosen, rows), return_index=True)
+        _, first = np.unique(as_bytes(self.weights[chosen]), return_index=True)
         chosen = chosen[np.sort(first)]
         return chosen, tolerance[chosen]
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from mojax.arrays import as_bytes
 from mojax.coverage.result import Coverage, Status, converged_message, summarise
-from mojax.coverage.search import Search, as_keys
+from mojax.coverage.search import Search
 from mojax.objectives import Choice, check_weights, declare_objectives
 from mojax.sets.frame import EPS
 from mojax.sets.payoff_set import best_rows
@@ -58,7 +59,9 @@ class LinearSupport:
         self._search = Search(num_objectives, atol, rtol)
         self._objectives = declare_objectives(num_objectives, objectives, minimize)
         self._oracle, self._size = oracle, num_objectives
-        self._rows = {key: row for row, key in enumerate(as_keys(self._search.solves.weights))}
+        self._rows = {
+            key: row for row, key in enumerate(as_bytes(self._search.solves.weights).tolist())
+        }
         self._pending: set[int] = set()
         self._num_solves = 0
 
@@ -73,7 +76,7 @@ class LinearSupport:
         ):
             raise ValueError(f"`max_weights` must be a positive integer; got {max_weights!r}.")
         batch = self._search.propose(max_weights)
-        self._rows.update(zip(as_keys(batch.weights), batch.rows.tolist(), strict=True))
+        self._rows.update(zip(as_bytes(batch.weights).tolist(), batch.rows.tolist(), strict=True))
         self._pending.update(batch.rows.tolist())
         self._set_slack(batch.rows, 0.0)
         return batch.weights
@@ -208,7 +211,7 @@ class LinearSupport:
         return raised[0]
 
     def _rows_of(self, weights: np.ndarray) -> np.ndarray:
-        keys = as_keys(weights)
+        keys = as_bytes(weights).tolist()
         new = {key: index for index, key in enumerate(keys) if key not in self._rows}
         first = len(self._search.solves.upper)
         self._search.solves = self._search.solves.extend(weights[list(new.values())])
@@ -217,7 +220,7 @@ class LinearSupport:
 
     def _match_pending(self, weights: np.ndarray) -> np.ndarray:
         """Returns the row handed out for each weight, even after a trip through float32, or -1."""
-        rows = np.array([self._rows.get(key, -1) for key in as_keys(weights)], np.int64)
+        rows = np.array([self._rows.get(key, -1) for key in as_bytes(weights).tolist()], np.int64)
         rows[[row not in self._pending for row in rows.tolist()]] = -1
         others = np.array(sorted(self._pending.difference(rows.tolist())))
         if len(others) and (strays := rows < 0).any():

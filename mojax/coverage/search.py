@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mojax.arrays import as_bytes
 from mojax.coverage.envelope import Certificate, Envelope
 from mojax.coverage.interpolate import Mixture
 from mojax.coverage.solves import Solves
@@ -119,7 +120,7 @@ class Search:
     def add(self, payoffs: np.ndarray, solutions: Sequence[Any] | np.ndarray) -> None:
         """Keeps the payoffs that may be best somewhere. Of equal ones, the first stays."""
         fresh: dict[bytes, int] = {}
-        for index, key in enumerate(as_keys(payoffs)):
+        for index, key in enumerate(as_bytes(payoffs).tolist()):
             if key not in self._seen:
                 fresh.setdefault(key, index)
         if fresh:
@@ -129,9 +130,3 @@ class Search:
                 joined, old.solutions + [solutions[i] for i in new], old.corners, False
             )
         self._seen.update(fresh)
-
-
-def as_keys(array: np.ndarray) -> list[bytes]:
-    """Returns each row of a float array in a form that can be hashed."""
-    rows = np.ascontiguousarray(array + 0.0)  # -0.0 becomes 0.0
-    return rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel().tolist()

@@ -7,8 +7,8 @@ their corners in the user's units, with members that index those vectors.
 
 import numpy as np
 
-from mojax.sets.cutting import cut
-from mojax.sets.frame import Frame
+from mojax.sets.cutting import cut, lone_corners
+from mojax.sets.frame import Frame, noise_of
 from mojax.sets.hull import Corners, intersect, needless
 from mojax.sets.payoff_set import best_rows
 
@@ -18,7 +18,7 @@ def find_corners(payoffs: np.ndarray, resolution: np.ndarray) -> tuple[np.ndarra
     while True:
         frame = Frame.around(payoffs[pool], resolution)
         if frame.is_coarse:
-            return _cut_with_each(payoffs, _lone_corners(len(resolution)), resolution)
+            return _cut_with_each(payoffs, lone_corners(len(resolution)), resolution)
         kept, corners = _find_in_frame(payoffs[pool], frame)
         best = payoffs[pool[kept]]
         if _suits(frame, best, resolution):
@@ -38,7 +38,7 @@ def update_corners(
     """
     num_old = int(old.members.max()) + 1
     frame = Frame.around(payoffs, resolution)
-    if Frame.around(payoffs[:num_old], resolution).is_coarse:
+    if frame.is_coarse and old.exact is not None:
         return _cut_with_each(payoffs, old, resolution)
     is_few = len(payoffs) - num_old <= min(num_old / 6, 1000)
     if not is_few or frame.is_coarse or not frame.ranges.all():
@@ -81,14 +81,25 @@ def update_corners(
 def _cut_with_each(
     payoffs: np.ndarray, corners: Corners, resolution: np.ndarray
 ) -> tuple[np.ndarray, Corners]:
-    for new in range(int(corners.members.max()) + 1, len(payoffs)):
-        corners = cut(payoffs, corners, new, resolution)
-    return corners.renumber()
-
-
-def _lone_corners(size: int) -> Corners:
-    """Those of a single vector."""
-    return Corners(np.eye(size), np.ones(size, np.int64), np.zeros(size, np.int64))
+    pool = np.arange(len(payoffs))
+    while True:
+        candidates = payoffs[pool]
+        for new in range(int(corners.members.max()) + 1, len(pool)):
+            corners = cut(candidates, corners, new, resolution)
+        kept, corners = corners.renumber()
+        pool, noise = pool[kept], noise_of(np.abs(candidates[kept]), resolution)
+        # Each corner is scaled by its own noise, so that coarse ones do not outweigh fine ones.
+        units = np.einsum(
+            "ij,ij->i", np.repeat(corners.weights, corners.sizes, 0), noise[corners.members]
+        )
+        units = np.maximum.reduceat(units, corners.starts)
+        scaled = corners._replace(
+            weights=corners.weights / np.where(units > 1e-150, units, 1)[:, None]
+        )
+        marked = needless(payoffs[pool], scaled, noise)
+        if not marked.any():
+            return pool, corners
+        pool, corners = pool[~marked], lone_corners(len(resolution))
 
 
 def _suits(frame: Frame, payoffs: np.ndarray, resolution: np.ndarray) -> bool:
@@ -100,7 +111,7 @@ def _find_in_frame(payoffs: np.ndarray, frame: Frame) -> tuple[np.ndarray, Corne
     points = ((payoffs - frame.ideal) / frame.scale)[:, varying]
     noise = (frame.noise / frame.scale)[varying]
     if varying.sum() < 2:
-        return points.sum(1).argmax(keepdims=True), _lone_corners(size)
+        return points.sum(1).argmax(keepdims=True), lone_corners(size)
 
     kept = np.arange(len(points))
     while True:

@@ -8,6 +8,14 @@ EPS = float(np.finfo(np.float64).eps)
 MAX_SPAN = 1e10  # of the sizes of one objective's payoffs
 
 
+def noise_of(sizes: np.ndarray, resolution: np.ndarray) -> np.ndarray:
+    """Returns the differences that are only rounding, among payoffs [..., objective] of a size.
+
+    `resolution` [objective] is rounding that the payoffs carry beyond their last digits.
+    """
+    return 4 * EPS * sizes + resolution
+
+
 class Frame(NamedTuple):
     """Each objective's payoffs fill [-1, 0], once shifted by `ideal` and divided by `scale`."""
 
@@ -21,10 +29,9 @@ class Frame(NamedTuple):
 
     @classmethod
     def around(cls, payoffs: np.ndarray, resolution: np.ndarray) -> "Frame":
-        """`resolution` [objective] is rounding that the payoffs carry beyond their last digits."""
         columns = np.ascontiguousarray(payoffs.T)
         low, high = columns.min(1), columns.max(1)
-        noise = 4 * EPS * np.maximum(-low, high) + resolution
+        noise = noise_of(np.maximum(-low, high), resolution)
         ranges = np.where(high - low > 2 * noise, high - low, 0)
         # Only near the ideal can small payoffs decide anything that large ones do not.
         sizes = np.maximum(np.abs(columns), np.abs(high)[:, None])

@@ -18,6 +18,7 @@ class Corners(NamedTuple):
     weights: np.ndarray  # [corner, objective]: they sum to 1, with exact zeros on the boundary
     sizes: np.ndarray  # [corner]: how many vectors tie there
     members: np.ndarray  # [membership]: those vectors, corner after corner
+    exact: np.ndarray | None = None  # [corner, objective]: the weights' ratios, as Python integers
 
     @property
     def starts(self) -> np.ndarray:
@@ -27,10 +28,14 @@ class Corners(NamedTuple):
     def select(self, chosen: np.ndarray) -> "Corners":
         """Returns the corners that the mask `chosen` marks."""
         members = self.members[np.repeat(chosen, self.sizes)]
-        return Corners(self.weights[chosen], self.sizes[chosen], members)
+        exact = None if self.exact is None else self.exact[chosen]
+        return Corners(self.weights[chosen], self.sizes[chosen], members, exact)
 
     def join(self, other: "Corners") -> "Corners":
-        return Corners(*map(np.concatenate, zip(self, other, strict=True)))
+        weights, sizes, members = map(np.concatenate, zip(self[:3], other[:3], strict=True))
+        if self.exact is None or other.exact is None:
+            return Corners(weights, sizes, members)
+        return Corners(weights, sizes, members, np.vstack([self.exact, other.exact]))
 
     def renumber(self) -> tuple[np.ndarray, "Corners"]:
         """Returns the vectors that are members, and the corners with members that index those."""
@@ -73,6 +78,7 @@ def needless(
     """Marks vectors that win only by rounding, even in the middle of their region.
 
     Of two neighbours, at most one is marked: near twins each make the other needless.
+    `noise` is [objective], or [vector, objective].
     """
     entries = np.ones(len(corners.members)), corners.members, np.append(0, np.cumsum(corners.sizes))
     membership = csr_array(entries, (len(corners.weights), len(points)))
@@ -85,7 +91,9 @@ def needless(
     lead = np.where(vectors == rivals, np.inf, 0)
     for column, middle in zip(points.T, middles.T, strict=True):
         lead += np.repeat(middle, counts) * (np.repeat(column, counts) - column[rivals])
-    margins = np.where(among, np.minimum.reduceat(lead, adjacent.indptr[:-1]) - middles @ noise, 1)
+    margins = np.where(
+        among, np.minimum.reduceat(lead, adjacent.indptr[:-1]) - (middles * noise).sum(1), 1
+    )
     marked = margins <= 0
     if marked.any():
         rank = np.argsort(np.lexsort([np.random.default_rng(0).random(len(points)), margins]))

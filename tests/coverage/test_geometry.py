@@ -154,7 +154,8 @@ def test_updating_a_hull_agrees_with_building_it_afresh(size, ties):
 
 @pytest.mark.parametrize("size", [2, 3, 4, 5])
 def test_cutting_one_vector_at_a_time_agrees_with_qhull(size, monkeypatch):
-    vectors, exact = lattice(size, size, 80) / 10 + 1, np.zeros(size)
+    # Eighths tie exactly. Cutting would split a corner whose ties hold only up to rounding.
+    vectors, exact = lattice(size, size, 80) / 8 + 1, np.zeros(size)
     kept, expected = find_corners(vectors, exact)
     monkeypatch.setattr(frame, "MAX_SPAN", 0.5)
 
@@ -183,6 +184,24 @@ def test_needed_penalties_do_not_hide_small_payoffs(size, penalty):
         np.testing.assert_allclose(
             ccs.value(weights), (weights @ problem.vectors().T).max(1), rtol=1e-9
         )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_certificate_holds_when_each_objective_has_its_own_penalty(seed):
+    rng, size = np.random.default_rng(seed), 4 + seed % 2
+    penalties = 10.0 ** rng.choice([6, 9, 12, 15, 20], size)
+    tables = rng.random((6, 2, 2, size)) - penalties * (rng.random((6, 2, 2, size)) < 0.05)
+    factors = [((agent, (agent + 1) % 6), table) for agent, table in enumerate(tables)]
+    problem = Problem([2] * 6, factors, np.ones(size))
+    weights = some_weights(size, 3000)
+    weights = np.vstack([weights, weights * penalties ** -rng.uniform(0, 1.5, weights.shape)])
+
+    ccs = mojax.coverage_set(problem.graph)
+
+    loss = (weights @ problem.vectors().T).max(1) - ccs.value(weights)
+    sizes = (weights * np.abs(ccs.payoffs[ccs.best_index(weights)])).sum(1)
+    assert ccs.status == "converged"
+    assert (loss <= 1e-9 * sizes).all()
 
 
 def test_the_certificate_survives_qhull_refusing_to_merge(monkeypatch):
