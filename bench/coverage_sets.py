@@ -1,10 +1,5 @@
 """Times mojax beside its peers: `python -m bench.coverage_sets [--graphs N] [PART ...]`."""
 
-import argparse
-import multiprocessing
-import os
-import platform
-import resource
 import sys
 import time
 
@@ -14,6 +9,7 @@ from scipy.spatial import KDTree
 
 import mojax
 from bench import per_weight, toulbar2_route
+from bench.measure import alone, run_parts, timed
 
 VOLS, VELS = mojax.WeightedMiniBucket(i_bound=1), mojax.VariableElimination()
 
@@ -21,12 +17,6 @@ VOLS, VELS = mojax.WeightedMiniBucket(i_bound=1), mojax.VariableElimination()
 def tables_of(seed, num_agents):
     graph = mojax.random_graph(seed, num_agents)
     return np.array(graph.structure.scopes[0]), graph.tables[0]
-
-
-def timed(function, *arguments):
-    start = time.perf_counter()
-    result = function(*arguments)
-    return time.perf_counter() - start, result
 
 
 def from_tables(solver, scopes, tables):
@@ -51,8 +41,7 @@ def _run_alone(solver, num_agents, num_graphs):
         forget_plans()
         later, ccs = timed(from_tables, solver, *problem)
         rows.append((first, later, compiled, ccs))
-    unit = 1 if sys.platform == "darwin" else 1024
-    return rows, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    return rows
 
 
 def forget_plans():
@@ -64,8 +53,7 @@ def forget_plans():
 
 def beside_toulbar2(solver, num_agents, num_graphs):
     """Runs mojax in a new process, then toulbar2, and checks that they agree."""
-    with multiprocessing.get_context("spawn").Pool(1) as process:
-        rows, peak = process.apply(_run_alone, (solver, num_agents, num_graphs))
+    rows, peak = alone(_run_alone, solver, num_agents, num_graphs)
     first, later, compiled, results = map(list, zip(*rows, strict=True))
     theirs, losses, counts = [], [], []
     with toulbar2_route.warm_pool() as pool:
@@ -92,7 +80,7 @@ def beside_toulbar2(solver, num_agents, num_graphs):
         f"{sum(theirs) / sum(later):.2f}x (by graph {ratios.min():.2f}x to {ratios.max():.2f}x)\n"
         f"  first call {first[0]:.2f} s, of which compiling {first[0] - later[0]:.2f} s; "
         f"{sum(compiled[1:])} of the other graphs compiled anything; "
-        f"mean with compiling {np.mean(first):.3f} s; peak memory {peak / 2**30:.2f} GiB\n"
+        f"mean with compiling {np.mean(first):.3f} s; peak memory {peak:.2f} GiB\n"
         f"  mean relative_epsilon {np.mean([ccs.relative_epsilon for ccs in results]):.3%}; "
         f"mean worst loss against toulbar2 {max(np.mean(losses), 0):.3%}; "
         f"{np.mean(list(map(len, results))):,.0f} vectors, toulbar2 {np.mean(counts):,.0f}"
@@ -124,18 +112,7 @@ def main():
         ),
         "support": lambda _: linear_support(),
     }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphs", type=int, default=25)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"unknown parts: {sorted(unknown)}")
-    print(
-        f"{jax.devices()[0].device_kind}, {platform.machine()}, {os.cpu_count()} cores; "
-        f"Python {platform.python_version()}, JAX {jax.__version__}"
-    )
-    for name in arguments.parts or parts:
-        parts[name](arguments.graphs)
+    run_parts(__doc__, parts, graphs=25)
 
 
 if __name__ == "__main__":

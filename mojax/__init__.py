@@ -1,5 +1,6 @@
-"""Convex coverage sets of multi-objective coordination graphs, with a certified error."""
+"""Certified convex coverage sets of coordination graphs, and multi-objective bandits."""
 
+from mojax import bandits
 from mojax.coverage.driver import InfeasibleError, NoSolutionError, coverage_set
 from mojax.coverage.linear_support import LinearSupport
 from mojax.coverage.result import Coverage, CoverageSet, Status
@@ -25,6 +26,7 @@ __all__ = [
     "TooWideError",
     "VariableElimination",
     "WeightedMiniBucket",
+    "bandits",
     "coverage_set",
     "from_factors",
     "payoff",

@@ -4,10 +4,20 @@ from pathlib import Path
 import mojax
 
 LAYERS = [
-    {"arrays", "loops", "objectives", "padding", "parallel", "pytree"},
+    {
+        "arrays",
+        "loops",
+        "objectives",
+        "padding",
+        "parallel",
+        "pareto",
+        "progress",
+        "pytree",
+        "vectorise",
+    },
     {"graphs", "sets"},
     {"solvers"},
-    {"coverage"},
+    {"bandits", "coverage"},
     {"io"},
     {"cli"},
     {"__init__", "__main__"},

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from mojax.arrays import is_traced
 from mojax.coverage.budget import Budget
 from mojax.coverage.lanes import Lanes, Outcomes
-from mojax.coverage.progress import Progress
+from mojax.progress import Progress
 from mojax.coverage.result import CoverageSet, History, Status, converged_message, summarise
 from mojax.coverage.reuse import Reuse
 from mojax.coverage.search import Batch, Search
@@ -33,6 +33,9 @@ ADVICE = {
 
 class NoSolutionError(ValueError):
     """The run ended with no feasible joint action."""
+
+
+REMARK = "{} vectors, epsilon {:.3g}"  # beside the progress bar
 
 
 class InfeasibleError(NoSolutionError):
@@ -79,7 +82,10 @@ def coverage_set(
     budget = Budget(time_limit, graph.num_objectives)
     search = Search(graph.num_objectives, atol, rtol)
     solver = choose_solver(graph.structure, graph.num_objectives) if solver is None else solver
-    with closing(Lanes(graph, solver, reuse)) as lanes, closing(Progress(progress)) as bar:
+    with (
+        closing(Lanes(graph, solver, reuse)) as lanes,
+        closing(Progress(progress, "solves")) as bar,
+    ):
         # Entries may cancel in a payoff, so their own last digits can matter more than its.
         search.resolution = 2 * EPS * np.asarray(lanes.tables.magnitude[:, 0])
         rounds = _Rounds(search, lanes, bar, graph.objectives.signs, budget)
@@ -90,7 +96,7 @@ def coverage_set(
         if not len(search.payoffs):
             raise _no_solution(search, stopped, solver)
         fields = summarise(search, graph.objectives, stopped)
-        bar.expect(lanes.num_finished, len(fields["payoffs"]), fields["epsilon"])
+        bar.expect(lanes.num_finished, REMARK.format(len(fields["payoffs"]), fields["epsilon"]))
         bar.show(lanes.num_finished)
 
     fields["solutions"] = np.array(fields["solutions"])
@@ -141,7 +147,8 @@ class _Rounds:
             if not len(batch.rows):
                 return Status.SOLVER_LIMIT
             epsilon = np.inf if envelope is None else envelope.gaps.max()
-            self.bar.expect(lanes.num_finished + len(batch.rows), len(search.payoffs), epsilon)
+            remark = REMARK.format(len(search.payoffs), epsilon)
+            self.bar.expect(lanes.num_finished + len(batch.rows), remark)
             self._show()
             self._record(batch, lanes.solve(search, batch, self.budget.deadline, self._show))
         return Status.INTERRUPTED

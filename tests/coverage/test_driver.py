@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import mojax
-from mojax.coverage import lanes, progress, reuse, search
+from mojax import progress
+from mojax.coverage import lanes, reuse, search
 from tests.problems import (
     DIFFER,
     SOLVER_IDS,

@@ -1,20 +1,20 @@
-"""The `mojax` command."""
+"""`mojax solve`."""
 
 import argparse
-import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
 
+from mojax.cli.options import names_or_positions, numbers
 from mojax.coverage.driver import coverage_set
 from mojax.coverage.result import Status
 from mojax.graphs.graph import Graph
 from mojax.graphs.random import random_graph
-from mojax.io.export import check_destination, export
+from mojax.io.export import WRITERS, export
+from mojax.io.files import check_destination
 from mojax.io.read import default_names, read
 from mojax.solvers.elimination.solver import VariableElimination
 from mojax.solvers.messages.mini_bucket import WeightedMiniBucket
 
+SUMMARY = "Finds the convex coverage set of a graph, with a certified error."
 SOLVERS = {"auto": None, "ve": VariableElimination(), "wmb": WeightedMiniBucket()}
 GENERATOR_OPTIONS = {
     "seed": "its seed (default 0)",
@@ -24,26 +24,8 @@ GENERATOR_OPTIONS = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"mojax: {message}. See `{self.prog} --help`.\n")
-
-
-def _numbers(text: str) -> list[float]:
-    try:
-        return [float(part) for part in text.split(",")]
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"expected numbers between commas; got {text!r}") from None
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="mojax", description="Decisions with several objectives.")
-    solve = parser.add_subparsers(dest="command", required=True).add_parser(
-        "solve",
-        help="find the convex coverage set of a graph",
-        description="Finds the convex coverage set of a graph, with a certified error.",
-    )
-    add = solve.add_argument
+def declare(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("files", nargs="*", type=Path, metavar="FILE", help="UAI files, one for each objective")
     add("-o", "--output", type=Path, help="write the vectors and joint actions: .csv or .json")
     add(
@@ -56,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--solver", choices=SOLVERS, default="auto", help="variable elimination or mini-buckets")
     add(
         "--atol",
-        type=_numbers,
+        type=numbers,
         default=[0.0],
         help="loss to allow: one number, or one per objective",
     )
@@ -64,17 +46,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--time-limit", type=float, metavar="SECONDS")
     add("--max-solves", type=int, metavar="N")
     add("--reuse", choices=["barycentric", "nearest", "none"], default="barycentric")
-    add(
-        "--progress",
-        action=argparse.BooleanOptionalAction,
-        help="default: on long runs in a terminal",
-    )
 
-    add = solve.add_argument_group("a generated graph, in place of files").add_argument
+    add = parser.add_argument_group("a generated graph, in place of files").add_argument
     add("--random", type=int, metavar="AGENTS", help="a random graph with this many agents")
     for name, text in GENERATOR_OPTIONS.items():
         add("--" + name.replace("_", "-"), type=int, metavar="N", help=text)
-    return parser
 
 
 def _graph(arguments: argparse.Namespace) -> Graph:
@@ -90,16 +66,13 @@ def _graph(arguments: argparse.Namespace) -> Graph:
         raise ValueError(
             f"--{next(iter(options)).replace('_', '-')} applies to --random, not to files."
         )
-    names = default_names(arguments.files)
-    chosen = [
-        int(item) if item.isdecimal() and item not in names else item for item in arguments.minimize
-    ]
+    chosen = names_or_positions(arguments.minimize, default_names(arguments.files))
     return read(*arguments.files, minimize=chosen)
 
 
-def _solve(arguments: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace) -> int:
     if arguments.output:
-        check_destination(arguments.output)
+        check_destination(arguments.output, WRITERS)
     graph = _graph(arguments)
     ccs = coverage_set(
         graph,
@@ -115,22 +88,3 @@ def _solve(arguments: argparse.Namespace) -> int:
         export(ccs, arguments.output)
     print(graph, ccs, sep="\n")
     return 130 if ccs.status == Status.INTERRUPTED else 0
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    parser = _parser()
-    arguments, rest = parser.parse_known_args(argv)
-    # argparse leaves over the files that come after an option.
-    if unknown := [word for word in rest if word.startswith("-")]:
-        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
-    arguments.files += map(Path, rest)
-    try:
-        return _solve(arguments)
-    except KeyboardInterrupt:
-        print("mojax: Interrupted before any vector was found.", file=sys.stderr)
-        return 130
-    except (ValueError, OSError) as error:
-        is_file = isinstance(error, OSError) and error.filename is not None
-        text = f"{error.filename}: {error.strerror}." if is_file else str(error)  # type: ignore[union-attr]
-        print("mojax:", " ".join(text.split()), file=sys.stderr)
-        return 1

@@ -1,0 +1,45 @@
+"""What the benchmarks share: clocks, memory, and a command line of parts."""
+
+import argparse
+import multiprocessing
+import os
+import platform
+import resource
+import sys
+import time
+
+import jax
+
+
+def timed(function, *arguments, **options):
+    start = time.perf_counter()
+    result = function(*arguments, **options)
+    return time.perf_counter() - start, result
+
+
+def _with_peak(function, *arguments):
+    result, unit = function(*arguments), 1 if sys.platform == "darwin" else 1024
+    return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**30
+
+
+def alone(function, *arguments):
+    """Calls `function` in a new process. Returns its result and the peak memory in GiB."""
+    with multiprocessing.get_context("spawn").Pool(1) as process:
+        return process.apply(_with_peak, (function, *arguments))
+
+
+def run_parts(description, parts, **defaults):
+    """Runs the parts that the command line names. Each gets the integer options in `defaults`."""
+    parser = argparse.ArgumentParser(description=description)
+    for name, default in defaults.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"unknown parts: {sorted(unknown)}")
+    print(
+        f"{jax.devices()[0].device_kind}, {platform.machine()}, {os.cpu_count()} cores; "
+        f"Python {platform.python_version()}, JAX {jax.__version__}"
+    )
+    for name in arguments.parts or parts:
+        parts[name](*(getattr(arguments, option) for option in defaults))

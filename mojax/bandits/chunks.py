@@ -1,0 +1,130 @@
+"""Runs trials in chunks of lanes on all cores, a short stretch at a time. Host."""
+
+import concurrent.futures
+import functools
+import math
+import threading
+import time
+from typing import Any
+
+import jax
+import numpy as np
+
+from mojax.bandits.trials import Checkpoint, Record, Setting, Trial, advance, look, start
+from mojax.loops import on_cpu
+from mojax.parallel import num_cores
+from mojax.progress import Progress
+
+LANES = 64  # trials in a chunk on a CPU
+STRETCH = 0.1  # seconds between chances to show progress or be interrupted
+MAX_STOPS, MAX_STOP_BYTES = 128, 2**22  # of the checkpoints of one stretch
+MAX_BYTES = 2**33  # of a result
+
+
+@functools.cache
+def _compiled_advance() -> Any:
+    options = (
+        {"xla_cpu_prefer_vector_width": 512, **eval(__import__("os").environ.get("O", "{}"))}
+        if on_cpu()
+        else None
+    )
+    return jax.jit(advance, static_argnums=0, compiler_options=options)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _first(record: Record, setting: Setting) -> tuple[Trial, Checkpoint]:
+    trial = start(setting)
+    return trial, look(record, trial)
+
+
+def _count_bytes(shapes: Any) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
+
+
+def shapes_of(record: Record, setting: Setting, num_trials: int, num_checkpoints: int) -> Any:
+    """Returns the shapes of one trial and one checkpoint, or refuses a result that is too large."""
+    trial, checkpoint = _first.eval_shape(record, setting)
+    size = max(num_trials, LANES) * _count_bytes(trial)
+    size += num_trials * num_checkpoints * _count_bytes(checkpoint)
+    if size > MAX_BYTES:
+        raise ValueError(
+            f"{num_trials:,} trials with {num_checkpoints:,} checkpoints need {size / 2**30:,.0f} GiB; "
+            f"the limit is {MAX_BYTES // 2**30} GiB. Ask for fewer of either."
+        )
+    return trial, checkpoint
+
+
+class Chunks:
+    """One run. `setting` has a lane axis, and a seed for each trial."""
+
+    def __init__(self, record: Record, setting: Setting, steps: np.ndarray, shapes: Any) -> None:
+        self._record, self._steps, self._seeds = record, steps, setting.seed
+        self._setting = jax.device_put(setting._replace(seed=None))
+        self._x64, count = jax.config.jax_enable_x64, setting.seed.shape[-1]
+        self._lanes = LANES if on_cpu() else max(count, 2)
+        self._num_stops = min(max(MAX_STOP_BYTES // LANES // _count_bytes(shapes[1]), 1), MAX_STOPS)
+        self._blank = jax.device_put(
+            jax.tree.map(lambda x: np.zeros((*x.shape, self._lanes), x.dtype), shapes[0])
+        )
+        self.trials, self.checkpoints = (
+            jax.tree.map(lambda x, axes=axes: np.empty((*axes, *x.shape), x.dtype), tree)
+            for tree, axes in zip(shapes, [(count,), (count, len(steps))], strict=True)
+        )
+        self._reach = 256  # steps in a stretch
+        self._pulled = dict.fromkeys(range(0, count, self._lanes), 0)
+        self._stopped = threading.Event()
+
+    def run(self, wanted: bool | None) -> None:
+        """Fills `trials` and `checkpoints`, or raises at the first bad reward or arm."""
+        progress = Progress(wanted, "pulls", scaled=True)
+        progress.expect(self._seeds.shape[-1] * int(self._steps[-1]))
+        # Compiles here, so that it happens once and errors come with the user's own traceback.
+        self._advance(0, np.zeros(self._num_stops), 0, self._blank)
+        with concurrent.futures.ThreadPoolExecutor(num_cores()) as pool:
+            try:
+                jobs = {pool.submit(self._run_chunk, first) for first in self._pulled}
+                while jobs:
+                    done, jobs = concurrent.futures.wait(jobs, STRETCH, "FIRST_EXCEPTION")
+                    for job in done:
+                        job.result()
+                    progress.show(sum(self._pulled.values()))
+            finally:
+                self._stopped.set()
+                progress.close()
+
+    def _advance(self, first: int, stops: np.ndarray, now: int, trial: Trial) -> Any:
+        seeds = self._seeds.take(range(first, first + self._lanes), axis=-1, mode="clip")
+        setting = self._setting._replace(seed=seeds)
+        with jax.enable_x64(self._x64):
+            resume = np.int32(now), trial
+            return _compiled_advance()(self._record, setting, stops.astype(np.int32), resume)
+
+    def _run_chunk(self, first: int) -> None:
+        count = min(self._lanes, self._seeds.shape[-1] - first)
+        own, trial, now, done = slice(first, first + count), self._blank, 0, 0
+        while done < len(self._steps):
+            if self._stopped.is_set():
+                return
+            due = self._steps.take(range(done, done + self._num_stops), mode="clip")
+            stops, started = np.minimum(due, now + self._reach), time.perf_counter()
+            trial, checkpoints = self._advance(first, stops, now, trial)
+            self._check(trial, stops[-1])
+            rate = (stops[-1] - now) / (time.perf_counter() - started)
+            self._reach = math.ceil(rate * STRETCH)
+            now, end = stops[-1], int(np.searchsorted(self._steps, stops[-1], "right"))
+            for whole, part in zip(
+                *map(jax.tree.leaves, (self.checkpoints, checkpoints)), strict=True
+            ):
+                whole[own, done:end] = np.moveaxis(
+                    np.asarray(part)[: end - done, ..., :count], -1, 0
+                )
+            done, self._pulled[first] = end, count * int(now)
+        for whole, part in zip(*map(jax.tree.leaves, (self.trials, trial)), strict=True):
+            whole[own] = np.moveaxis(np.asarray(part)[..., :count], -1, 0)
+
+    def _check(self, trial: Trial, now: int) -> None:
+        spec = self._setting.arms.spec
+        if (np.asarray(trial.pulls).sum(0) != now).any():
+            raise ValueError(f"The policy chose an arm outside 0 to {spec.num_arms - 1}.")
+        if (arm := np.asarray(trial.fault).max()) >= 0:
+            raise ValueError(f"Arm {arm} gave a bad reward: {spec.rule}.")

@@ -1,0 +1,113 @@
+"""The policy contract, and the running means that most policies keep. Traced, for one trial."""
+
+import dataclasses
+import inspect
+from typing import Any, NamedTuple, dataclass_transform
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from mojax.bandits.spec import Spec
+from mojax.pytree import frozen, static
+
+
+class Choice(NamedTuple):
+    arm: jax.Array
+    memo: Any = None  # whatever `update` needs back, such as the weight that was drawn
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(static,))
+class Policy:
+    """Three pure functions of one trial.
+
+    A subclass is a frozen dataclass and a pytree. Fields declared as `int`, `bool` or `str`, or
+    with `static()`, are part of the compiled program. The rest can be traced and swept by `vmap`.
+    """
+
+    def __init_subclass__(cls) -> None:
+        for name, kind in inspect.get_annotations(cls).items():
+            default = vars(cls).get(name, dataclasses.MISSING)
+            is_plain = getattr(kind, "__name__", kind) in ("int", "bool", "str")
+            if is_plain and not isinstance(default, dataclasses.Field):
+                setattr(cls, name, static(default=default))
+        frozen(cls)
+
+    def init(self, spec: Spec) -> Any:
+        """Returns the state before any pull: a pytree of arrays, whose shapes never change."""
+        raise NotImplementedError
+
+    def select(self, key: jax.Array, state: Any) -> tuple[Choice, Any]:
+        raise NotImplementedError
+
+    def update(self, state: Any, choice: Choice, reward: ArrayLike) -> Any:
+        """Returns the state after `reward` [objective], in the user's units."""
+        raise NotImplementedError
+
+
+class Averages(NamedTuple):
+    """Each arm's pulls and mean oriented reward, to full precision at any horizon."""
+
+    spec: Spec
+    num_pulls: jax.Array
+    counts: jax.Array  # [arm]
+    radii: jax.Array  # [arm]: 1 / sqrt(count), infinite before the first pull
+    totals: jax.Array  # [arm, objective]
+    lost: jax.Array  # [arm, objective]: what rounding has left out of the totals
+
+    @classmethod
+    def empty(cls, spec: Spec, groups: tuple[int, ...] = ()) -> "Averages":
+        """With `groups`, keeps separate averages on those leading axes."""
+        counts = jnp.zeros((*groups, spec.num_arms), jnp.int32)
+        zeros = jnp.zeros((*counts.shape, spec.num_objectives))
+        spec = jax.tree.map(lambda leaf: jnp.asarray(leaf, float), spec)
+        return cls(spec, jnp.zeros(groups, jnp.int32), counts, counts + jnp.inf, zeros, zeros)
+
+    @property
+    def means(self) -> jax.Array:
+        """[arm, objective], 0 before the first pull."""
+        return self.totals * jnp.where(self.radii > 1, 0, self.radii * self.radii)[..., None]
+
+    def add(self, arm: ArrayLike, reward: ArrayLike, group: tuple[Any, ...] = ()) -> "Averages":
+        """Returns the averages after a pull. `reward` is in the user's units."""
+        at = (*group, arm)
+        count, before = self.counts[at] + 1, self.totals[at]
+        term = self.spec.orient(reward) + self.lost[at]
+        total = before + term
+        return self._replace(
+            num_pulls=self.num_pulls.at[group].add(1),
+            counts=self.counts.at[at].set(count),
+            radii=self.radii.at[at].set(jnp.sqrt(1 / count)),
+            totals=self.totals.at[at].set(total),
+            lost=self.lost.at[at].set(term - (total - before)),
+        )
+
+    def upper(self, level: ArrayLike) -> jax.Array:
+        """Returns [arm, objective]: `mean + scale * sqrt(level / count)`, or infinity if untried."""
+        # Never 0, which would turn an infinite radius into NaN.
+        widths = jnp.maximum(self.spec.scale * jnp.sqrt(level), jnp.finfo(self.totals.dtype).tiny)
+        return self.means + widths * self.radii[..., None]
+
+
+class AveragingPolicy(Policy):
+    """A policy whose state is `Averages`. A subclass needs only `select`."""
+
+    def init(self, spec: Spec) -> Averages:
+        return Averages.empty(spec)
+
+    def update(self, state: Averages, choice: Choice, reward: ArrayLike) -> Averages:
+        return state.add(choice.arm, reward)
+
+
+class Uniform(Policy):
+    """Pulls every arm with the same probability."""
+
+    def init(self, spec: Spec) -> Spec:
+        return spec
+
+    def select(self, key: jax.Array, state: Spec) -> tuple[Choice, Spec]:
+        return Choice(jax.random.randint(key, (), 0, state.num_arms, jnp.int32)), state
+
+    def update(self, state: Spec, choice: Choice, reward: ArrayLike) -> Spec:
+        state.orient(reward)
+        return state

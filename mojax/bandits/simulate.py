@@ -1,0 +1,146 @@
+"""`simulate`: many trials of one policy. On the host, or under the user's own trace."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from mojax.arrays import is_traced
+from mojax.bandits import checks
+from mojax.bandits.arms import Arms
+from mojax.bandits.chunks import LANES, Chunks, shapes_of
+from mojax.bandits.policy import Policy
+from mojax.bandits.runs import Runs
+from mojax.bandits.trials import Record, Setting, advance
+from mojax.loops import on_cpu
+from mojax.parallel import lanewise
+from mojax.pytree import frozen, static
+
+MAX_STEPS, MAX_TRIALS, MAX_CHECKPOINTS = 2**31 - 1, 2**24, 2**24
+MAX_SINGLE = 1e3  # of a mean over its objective's scale, in float32
+
+
+def simulate(
+    key: jax.Array,
+    policy: Policy,
+    arms: Arms,
+    num_steps: int,
+    num_trials: int = 1,
+    num_checkpoints: int = 100,
+    *,
+    spacing: str = "linear",
+    record: Record = None,
+    progress: bool | None = None,
+) -> Runs:
+    """Runs independent trials of `policy`. A trial depends only on `key` and its own index.
+
+    It works under `jit`, and under `vmap` over keys, arms and the policy's parameters.
+
+    Args:
+        key: a JAX random key.
+        policy: anything with `init`, `select` and `update`; see `Policy`.
+        arms: where the rewards come from.
+        num_steps: pulls in each trial.
+        num_trials: how many trials.
+        num_checkpoints: at how many steps to record, or at all if there are fewer.
+        spacing: of the checkpoints, "linear" or "log". The last is always `num_steps`.
+        record: a JAX function of the policy's state, to keep at each checkpoint.
+        progress: whether to show a bar. By default, on long runs in a terminal or a notebook.
+    """
+    if not isinstance(arms, Arms):
+        raise TypeError(
+            f"`arms` must be arms, such as Bernoulli(means); got {type(arms).__name__}."
+        )
+    num_steps = checks.count("num_steps", num_steps, MAX_STEPS)
+    num_trials = checks.count("num_trials", num_trials, MAX_TRIALS)
+    num_checkpoints = checks.count("num_checkpoints", num_checkpoints, MAX_CHECKPOINTS)
+    steps = _checkpoints(num_steps, min(num_checkpoints, num_steps), spacing)
+    setting = Setting(_as_pytree(policy), arms, _seed(key))
+
+    if is_traced(setting):
+        shapes_of(record, setting, num_trials, len(steps))
+        trials, checkpoints = _run_traced(record, num_trials, setting, steps.astype(np.int32))
+    else:
+        with jax.enable_x64(jax.config.jax_enable_x64 or _needs_float64(arms)):
+            shapes = shapes_of(record, setting, num_trials, len(steps))
+            chunks = Chunks(record, _with_lanes(setting, num_trials, np), steps, shapes)
+            chunks.run(progress)
+        trials, checkpoints = chunks.trials, chunks.checkpoints
+    valid = (trials.fault < 0) & (trials.pulls.sum(1) == num_steps)
+    pulls, records = checkpoints
+    return Runs(pulls, steps, records, trials.state, valid, arms.means, arms.objectives)
+
+
+def _checkpoints(num_steps: int, count: int, spacing: str) -> np.ndarray:
+    """Returns `count` increasing steps that end at `num_steps`."""
+    checks.one_of("spacing", spacing, "linear", "log")
+    ranks = np.arange(1, count + 1)
+    if spacing == "linear" or count == 1:
+        return ranks * num_steps // count
+    # Early steps would round to the same whole number, so those are taken one by one.
+    ideal = np.rint(np.geomspace(1, num_steps, count)).astype(int)
+    return np.maximum.accumulate(np.minimum(ideal - ranks, num_steps - count)) + ranks
+
+
+def _seed(key: Any) -> jax.Array:
+    try:
+        return _two_words(key)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"`key` must be one JAX key, such as jax.random.key(0); got {key!r}."
+        ) from None
+
+
+@jax.jit
+def _two_words(key: jax.Array) -> jax.Array:
+    return jax.random.bits(key, (2,), jnp.uint32)
+
+
+def _needs_float64(arms: Arms) -> bool:
+    """Whether float32 would round the rewards by more than 1e-4 of their scale, or overflow."""
+    size, scale = np.abs(np.asarray(arms.means)).max(0), np.asarray(arms.spec.scale)
+    units = np.where(scale > 0, scale, np.ptp(np.asarray(arms.means), axis=0))
+    return bool(
+        ((units > 0) & ((size > MAX_SINGLE * units) | (units < 1e-20) | (units > 1e20))).any()
+    )
+
+
+@frozen
+class _Opaque:
+    """A policy that is no pytree. It may have changed since its last run, so each one compiles."""
+
+    init: Any = static()
+    select: Any = static()
+    update: Any = static()
+
+
+def _as_pytree(policy: Any) -> Any:
+    names = "init", "select", "update"
+    if isinstance(policy, type) or not all(callable(getattr(policy, name, None)) for name in names):
+        raise TypeError(f"`policy` must be an instance, such as ParetoUCB1Star(); got {policy!r}.")
+    if any(leaf is policy or callable(leaf) for leaf in jax.tree.leaves(policy)):
+        return _Opaque(*(functools.partial(getattr(policy, name)) for name in names))
+    return policy
+
+
+def _with_lanes(setting: Setting, num_trials: int, xp: Any) -> Setting:
+    """Gives each trial a lane, and its own seed."""
+    setting = jax.tree.map(lambda leaf: xp.asarray(leaf)[..., None], setting)
+    offsets = xp.arange(num_trials, dtype=np.uint32) * np.array([[1], [0]], np.uint32)
+    return setting._replace(seed=setting.seed + offsets)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _run_traced(record: Record, num_trials: int, setting: Setting, steps: jax.Array) -> Any:
+    def kernel(steps: jax.Array, setting: Setting) -> Any:
+        # A `vmap` over the arms alone leaves a single trial's seed unbatched.
+        num_lanes = max(leaf.shape[-1] for leaf in jax.tree.leaves(setting))
+        return advance(
+            record, setting._replace(seed=jnp.broadcast_to(setting.seed, (2, num_lanes))), steps
+        )
+
+    run = lanewise(kernel, LANES if on_cpu() else MAX_TRIALS)
+    inputs = jax.lax.stop_gradient(_with_lanes(setting, num_trials, jnp))
+    return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, -1, 0), run(steps, inputs))

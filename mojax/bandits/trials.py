@@ -1,0 +1,121 @@
+"""Runs a batch of trials, one in each lane, through a list of steps. Traced."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from mojax.bandits.arms import Arms
+from mojax.bandits.policy import Policy
+from mojax.loops import native
+from mojax.vectorise.interpret import Vectorised
+from mojax.vectorise.keys import as_key, is_key
+from mojax.vectorise.rules import with_lanes
+
+Record = Callable[[Any], Any] | None
+
+
+class Setting(NamedTuple):
+    """What stays the same throughout a trial."""
+
+    policy: Policy
+    arms: Arms
+    seed: jax.Array  # [2]: the trial's own
+
+
+class Trial(NamedTuple):
+    state: Any  # the policy's
+    pulls: jax.Array  # [arm]
+    fault: jax.Array  # the last arm whose mean or reward was not allowed, or -1
+
+
+class Checkpoint(NamedTuple):
+    pulls: jax.Array  # [arm]
+    record: Any
+
+
+def start(setting: Setting) -> Trial:
+    spec = setting.arms.spec
+    allowed = jax.vmap(spec.admits)(setting.arms.oriented_means)
+    fault = jnp.where(allowed, -1, jnp.arange(spec.num_arms, dtype=jnp.int32)).max()
+    return Trial(setting.policy.init(spec), jnp.zeros(spec.num_arms, jnp.int32), fault)
+
+
+def look(record: Record, trial: Trial) -> Checkpoint:
+    return Checkpoint(trial.pulls, record(trial.state) if record else None)
+
+
+def _step(setting: Setting, time: jax.Array, trial: Trial) -> Trial:
+    policy, arms, seed = setting
+    # Threefry keys need only differ, so they are counted rather than derived by hashing.
+    to_select, to_sample = (
+        as_key(jnp.stack([seed[0], seed[1] + 2 * time.astype(jnp.uint32) + use])) for use in (0, 1)
+    )
+    choice, state = policy.select(to_select, trial.state)
+    arm = jnp.asarray(getattr(choice, "arm", 0.0))
+    if arm.shape or not jnp.issubdtype(arm.dtype, jnp.integer):
+        raise TypeError(
+            f"`select` must return (Choice(arm), state), with one integer arm; got {choice}."
+        )
+    reward = arms.sample(to_sample, arm.astype(jnp.int32))
+    is_allowed = arms.spec.admits(arms.spec.orient(reward))
+    return Trial(
+        _like(trial.state, policy.update(state, choice, reward)),
+        trial.pulls + (jnp.arange(len(trial.pulls)) == arm),
+        jnp.where(is_allowed, trial.fault, arm.astype(jnp.int32)),
+    )
+
+
+def _like(first: Any, later: Any) -> Any:
+    def describe(state: Any) -> Any:
+        return jax.tree.map(lambda x: f"{jax.typeof(x).dtype}{list(jnp.shape(x))}", state)
+
+    if jax.tree.flatten(describe(first)) != jax.tree.flatten(describe(later)):
+        raise TypeError(
+            f"A policy's state must keep its shapes and types. `init` gave {describe(first)}, "
+            f"but `update` gave {describe(later)}."
+        )
+    return later
+
+
+def advance(
+    record: Record,
+    setting: Setting,
+    stops: jax.Array,
+    resume: tuple[jax.Array, Trial] | None = None,
+) -> tuple[Trial, Checkpoint]:
+    """Returns the trials at the last of `stops`, and a checkpoint [stop, ...] for each.
+
+    Every leaf ends in an axis of lanes. `resume` is a step and the trials at it, which are ignored
+    at step 0.
+    """
+    num_lanes, now = setting.seed.shape[-1], jnp.zeros((), jnp.int32)
+    trial = Vectorised(start, setting)(setting)
+    step = Vectorised(_step, setting, now[None], trial)
+    # Leaves that are the same in every trial, such as the time, keep a single lane.
+    settle = step.carrier((setting, now[None]), trial)
+    trial = settle(trial)
+    if resume:
+        now, later = resume
+        trial = jax.tree.map(
+            lambda a, b: lax.select(now == 0, a, b[..., : a.shape[-1]]), trial, later
+        )
+
+    def run(setting: Setting, now: jax.Array, stop: jax.Array, trial: Trial) -> Trial:
+        return lax.fori_loop(now, stop, lambda t, x: settle(step(setting, t[None], x)), trial)
+
+    def run_to(carry: tuple[jax.Array, Trial], stop: jax.Array) -> tuple[Any, Checkpoint]:
+        now, trial = carry
+        is_native = step.is_native and not any(map(is_key, jax.tree.leaves((setting, trial))))
+        trial = (
+            native(run, setting, now, stop, carry=trial)
+            if is_native
+            else run(setting, now, stop, trial)
+        )
+        return (stop, trial), Vectorised(functools.partial(look, record), trial)(trial)
+
+    (_, trial), checkpoints = lax.scan(run_to, (now, trial), stops)
+    return jax.tree.map(lambda leaf: with_lanes(leaf, num_lanes), (trial, checkpoints))

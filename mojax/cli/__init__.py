@@ -1,0 +1,44 @@
+"""The `mojax` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from mojax.cli import bandit, solve
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"mojax: {message}. See `{self.prog} --help`.\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="mojax", description="Decisions with several objectives.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, command in {"solve": solve, "bandit": bandit}.items():
+        own = commands.add_parser(name, help=command.SUMMARY, description=command.SUMMARY)
+        command.declare(own)
+        own.add_argument(
+            "--progress",
+            action=argparse.BooleanOptionalAction,
+            help="default: on long runs in a terminal",
+        )
+        own.set_defaults(run=command.run)
+    arguments, rest = parser.parse_known_args(argv)
+    # argparse leaves over the files that come after an option.
+    if unknown := [word for word in rest if word.startswith("-") or "files" not in arguments]:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    if rest:
+        arguments.files += map(Path, rest)
+    try:
+        return arguments.run(arguments)
+    except KeyboardInterrupt:
+        print("mojax: Interrupted before there was any result.", file=sys.stderr)
+        return 130
+    except (ValueError, OSError) as error:
+        is_file = isinstance(error, OSError) and error.filename is not None
+        text = f"{error.filename}: {error.strerror}." if is_file else str(error)  # type: ignore[union-attr]
+        print("mojax:", " ".join(text.split()), file=sys.stderr)
+        return 1

@@ -1,0 +1,176 @@
+"""`mojax bandit`."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from mojax import bandits
+from mojax.cli.options import names_or_positions, numbers
+from mojax.io.files import check_destination, replacing, write_rows
+from mojax.io.means import fold, read_means
+from mojax.objectives import check_weights
+
+SUMMARY = "Compares bandit policies on a built-in instance or a CSV file of means."
+INSTANCES: dict[str, Callable[[], bandits.Arms]] = {
+    "six-arms": bandits.six_arms,
+    "drugan-nowe": bandits.drugan_nowe,
+}
+POLICIES: dict[str, Callable[[argparse.Namespace], bandits.Policy]] = {
+    "ucb1-star": lambda given: bandits.ParetoUCB1Star(strict=given.strict),
+    "ucb1": lambda given: bandits.ParetoUCB1(given.num_optimal, strict=given.strict),
+    "kl-ucb": lambda given: bandits.ParetoKLUCB(strict=given.strict),
+    "thompson": lambda given: bandits.ParetoThompson(strict=given.strict),
+    "linear": lambda _: bandits.ScalarizedUCB1("linear"),
+    "chebyshev": lambda _: bandits.ScalarizedUCB1("chebyshev"),
+    "uniform": lambda _: bandits.Uniform(),
+}
+Curves = dict[str, np.ndarray]  # column: [checkpoint]
+
+
+def _words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",")]
+
+
+def _policies(text: str) -> list[str]:
+    names = _words(text.lower())
+    if unknown := [name for name in names if name not in POLICIES]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(POLICIES)}")
+    return names
+
+
+def _count(text: str) -> int:
+    if not float(text).is_integer():
+        raise argparse.ArgumentTypeError(f"expected a whole number; got {text!r}")
+    return int(float(text))
+
+
+_count.__name__ = "whole number"  # as argparse words its own errors
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "arms",
+        metavar="ARMS",
+        help=f"{', '.join(INSTANCES)}, or a CSV file with a row for each arm",
+    )
+    add("-o", "--output", type=Path, help="write the curves: .csv")
+    add("--policy", type=_policies, action="extend", help=f"of {', '.join(POLICIES)}; default all")
+    add("--steps", type=_count, default=10_000, metavar="N", help="default 10000")
+    add("--trials", type=_count, default=256, metavar="N", help="default 256")
+    add("--checkpoints", type=_count, default=100, metavar="N", help="default 100")
+    add("--spacing", choices=["linear", "log"], default="linear", help="of the checkpoints")
+    add("--seed", type=int, default=0)
+    add("--std", type=numbers, help="Gaussian rewards, not Bernoulli: one, or one per objective")
+    add("--objectives", type=_words, metavar="NAMES", help="the file's columns to use")
+    add(
+        "--minimize",
+        type=_words,
+        action="extend",
+        default=[],
+        metavar="NAMES",
+        help="objectives in which less is better, by name or position from 0",
+    )
+    add("--weight", type=numbers, help="also give the scalarised regret at this weight")
+    add("--num-optimal", type=float, metavar="N", help="for ucb1; default all arms")
+    add("--strict", action="store_true", help="dominance must be strict in every objective")
+
+
+def _arms(given: argparse.Namespace) -> bandits.Arms:
+    if given.arms.lower() in INSTANCES:
+        if given.objectives:
+            raise ValueError("--objectives applies to a file, not to a built-in instance.")
+        means, names = INSTANCES[given.arms.lower()]().means, None
+    elif not Path(given.arms).exists():
+        raise ValueError(f"{given.arms} is neither a file nor one of {', '.join(INSTANCES)}.")
+    else:
+        means, names = read_means(Path(given.arms), given.objectives)
+    known = {fold(name): name for name in names or ()}
+    chosen = [known.get(fold(item), item) for item in given.minimize]
+    options: dict[str, Any] = {
+        "objectives": names,
+        "minimize": names_or_positions(chosen, names or ()),
+    }
+    if given.std:
+        return bandits.Gaussian(means, given.std, **options)
+    try:
+        return bandits.Bernoulli(means, **options)
+    except ValueError as error:
+        advice = " For Gaussian arms, give --std." if "Bernoulli" in str(error) else ""
+        raise ValueError(f"{error}{advice}") from None
+
+
+def _curves(given: argparse.Namespace, policy: bandits.Policy, arms: bandits.Arms) -> Curves:
+    sizes, key = (given.steps, given.trials, given.checkpoints), jax.random.key(given.seed)
+    runs = bandits.simulate(
+        key, policy, arms, *sizes, spacing=given.spacing, progress=given.progress
+    )
+    curves = {"step": runs.steps}
+    for name, (mean, error) in runs.summary(given.weight, strict=given.strict).items():
+        curves |= {name: mean, f"{name}_se": error}
+    curves["regret_bound"] = np.full(len(runs.steps), np.nan)
+    if isinstance(policy, bandits.ParetoUCB1Star):
+        curves["regret_bound"] = bandits.ucb1_bound(
+            arms, runs.steps, getattr(policy, "num_optimal", 1)
+        )
+    return curves
+
+
+def _table(results: dict[str, Curves]) -> str:
+    def cell(curves: Curves, name: str) -> str:
+        mean, error = curves[name][-1], curves.get(f"{name}_se", [np.nan])[-1]
+        return (
+            "" if np.isnan(mean) else f"{mean:.5g}" + ("" if np.isnan(error) else f" ± {error:.2g}")
+        )
+
+    names = [name for name in next(iter(results.values())) if not name.endswith(("step", "_se"))]
+    rows = [["policy", *names]]
+    rows += [
+        [policy, *(cell(curves, name) for name in names)] for policy, curves in results.items()
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _rows(results: dict[str, Curves]) -> Iterator[list[Any]]:
+    yield ["policy", *next(iter(results.values()))]
+    for policy, curves in results.items():
+        for row in zip(*(curve.tolist() for curve in curves.values()), strict=True):
+            yield [policy, *("" if np.isnan(value) else value for value in row)]
+
+
+def run(given: argparse.Namespace) -> int:
+    if given.output:
+        check_destination(given.output, [".csv"])
+        if (
+            given.output.exists()
+            and Path(given.arms).exists()
+            and given.output.samefile(given.arms)
+        ):
+            raise ValueError(f"Cannot write {given.output}: it holds the means.")
+    if not 0 <= given.seed < 2**32:
+        raise ValueError(f"--seed must be from 0 to {2**32 - 1}; got {given.seed}.")
+    arms, results, status = _arms(given), {}, 0
+    policies = {name: POLICIES[name](given) for name in given.policy or POLICIES}
+    if given.weight:
+        check_weights(given.weight, arms.spec.num_objectives)
+    try:
+        for name, policy in policies.items():
+            results[name] = _curves(given, policy, arms)
+    except KeyboardInterrupt:
+        if not results:
+            raise
+        status = 130
+    if given.output:
+        with replacing(given.output) as stream:
+            write_rows(stream, _rows(results))
+    optimal = np.flatnonzero(bandits.pareto_set(arms.oriented_means, strict=given.strict))
+    print(arms)
+    print("Optimal arms, counted from 0:", ", ".join(map(str, optimal)))
+    print(f"{given.trials:,} trials of {given.steps:,} steps, mean ± standard error\n")
+    print(_table(results))
+    return status

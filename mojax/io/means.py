@@ -1,0 +1,137 @@
+"""Reads a table of arms' means from a CSV file. Host."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+MAX_BYTES = 2**25
+LABELS = {"", "#", "arm", "arms", "id", "index", "label", "name"}  # names of columns with no means
+NUMBER = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?) ?(%?)", re.IGNORECASE)
+NUMBER_LIKE = re.compile(r"[-+(.,$€£'\s]*\d[-+\d.,)%$€£'\s]*|[+-]?(nan|inf)", re.IGNORECASE)
+GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # such as 1,234
+Row = tuple[int, list[str]]  # the line's number, and its cells
+
+
+class Means(NamedTuple):
+    values: np.ndarray  # [arm, objective]
+    objectives: list[str] | None  # if there is a header
+
+
+def fold(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def read_means(path: Path, objectives: Sequence[str] | None = None) -> Means:
+    """Reads a row for each arm and a column for each objective, under an optional header.
+
+    Leading columns of labels are left out, as is any that `objectives`, if given, does not name.
+    """
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise ValueError(f"The file is larger than the limit of {MAX_BYTES // 2**20} MiB.")
+        return _table(_rows(content.decode("utf-8-sig")), objectives)
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
+    except (ValueError, csv.Error) as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _rows(text: str) -> list[Row]:
+    """Splits at the first of these that the last line has: tab, semicolon, comma, space."""
+    last = re.sub(r'"[^"]*"', "x", text.rstrip().rpartition("\n")[2].rpartition("\r")[2])
+    delimiter = next((mark for mark in "\t;, " if mark in last.strip()), ",")
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    rows = []
+    for record in reader:
+        cells = [cell.strip() for cell in record]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells and not re.fullmatch(r"sep=.?|#.+", cells[0] if len(cells) == 1 else "", re.I):
+            rows.append((reader.line_num, cells))
+    if not rows:
+        raise ValueError("The file has no rows.")
+    return rows
+
+
+def _table(rows: list[Row], objectives: Sequence[str] | None) -> Means:
+    header = _header(*rows[0])
+    body = rows[1:] if header else rows
+    if not body:
+        raise ValueError("The file has a header, but no arms below it.")
+    width = len(rows[0][1])
+    for line, cells in body:
+        if len(cells) > width or (len(cells) < width and objectives is None):
+            raise ValueError(
+                f"Line {line} has {len(cells)} cells, but line {rows[0][0]} has {width}. "
+                "Keep only a header and a full row for each arm."
+            )
+        cells += [""] * (width - len(cells))
+    columns = _named(header, objectives) if objectives else _unlabelled(header, body)
+    values = _numbers([(line, [cells[column] for column in columns]) for line, cells in body])
+    return Means(values, [header[column] for column in columns] if header else None)
+
+
+def _header(line: int, cells: list[str]) -> list[str] | None:
+    """Returns the first row, if it holds names."""
+    is_number = [bool(NUMBER_LIKE.fullmatch(cell)) for cell in cells]
+    if not any(is_number) or fold(cells[0]) in LABELS - {""}:
+        return cells
+    names = cells[not cells[0] :]
+    if len(names) > 1 and any(names == list(map(str, range(k, k + len(names)))) for k in (0, 1)):
+        if cells[0]:
+            raise ValueError(
+                f"Line {line}, {','.join(cells)}, could number the columns or be an arm. "
+                "Start the file with a header of names."
+            )
+        return cells
+    return None
+
+
+def _named(header: list[str] | None, objectives: Sequence[str]) -> list[int]:
+    names = list(map(fold, header or []))
+    for name in objectives:
+        if names.count(fold(name)) != 1:
+            found = f"its columns are {', '.join(header)}" if header else "it has no header"
+            raise ValueError(f"Expected one column named {name!r}, but {found}.")
+    return [names.index(fold(name)) for name in objectives]
+
+
+def _unlabelled(header: list[str] | None, body: list[Row]) -> list[int]:
+    """Returns the columns after the leading ones that hold labels."""
+    columns = list(zip(*(cells for _, cells in body), strict=True))
+    for first, cells in enumerate(columns):
+        if (header and fold(header[first]) in LABELS) or not any(map(NUMBER_LIKE.fullmatch, cells)):
+            continue
+        counts = (tuple(map(str, range(k, k + len(cells)))) for k in (0, 1))
+        if first == 0 and len(cells) > 2 and len(columns) > 1 and cells in counts:
+            raise ValueError(
+                "The first column could number the arms or be an objective. Head it `arm`, "
+                "or name the columns to use with --objectives."
+            )
+        return list(range(first, len(columns)))
+    raise ValueError(f"No column holds numbers; line {body[0][0]} has {body[0][1]}.")
+
+
+def _numbers(body: list[Row]) -> np.ndarray:
+    """Takes a decimal comma, unless it could group thousands or the file also has decimal points."""
+    commas = [(line, cell) for line, cells in body for cell in cells if "," in cell]
+    has_points = any("." in cell for _, cells in body for cell in cells)
+    if commas and (has_points or all(GROUPED.fullmatch(cell) for _, cell in commas)):
+        raise ValueError(
+            f"Line {commas[0][0]}: the comma in {commas[0][1]!r} is ambiguous. "
+            "Write numbers with a decimal point, and no mark between thousands."
+        )
+
+    def number(line: int, cell: str) -> float:
+        if not (match := NUMBER.fullmatch(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))):
+            raise ValueError(f"Line {line}: expected a plain number; got {cell[:40]!r}.")
+        return float(match[1]) / (100 if match[2] else 1)
+
+    return np.array([[number(line, cell) for cell in cells] for line, cells in body])
