@@ -58,6 +58,23 @@ def materialise(function: Callable[..., Any], *inputs: Any) -> Any:
     return _call(function, inputs, ()) if on_cpu() else lax.optimization_barrier(function(*inputs))
 
 
+def once(array: jax.Array) -> jax.Array:
+    """Returns `array`, and keeps XLA from computing it again in each operation that reads it.
+
+    On a CPU, XLA repeats any amount of cheap work, but never a division. This one is by a 1 that
+    only LLVM sees through, so it takes no time.
+    """
+    if not on_cpu():
+        return lax.optimization_barrier(array)
+    if array.dtype == bool:
+        return once(array.astype(jnp.int32)) != 0
+    # A 1 that did not depend on the array would be moved out of loops, and out of LLVM's sight.
+    bits = lax.bitcast_convert_type(array, jnp.dtype(f"uint{8 * array.dtype.itemsize}"))
+    one = lax.full((), 1, bits.dtype)
+    bits = lax.div(bits, lax.bitwise_and(lax.bitwise_or(bits, one), one))
+    return lax.bitcast_convert_type(bits, array.dtype)
+
+
 def row(array: Any, index: Any) -> jax.Array:
     return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
 

@@ -13,6 +13,7 @@ LAYERS = [
         "pareto",
         "progress",
         "pytree",
+        "series",
         "vectorise",
     },
     {"graphs", "sets"},

@@ -1,5 +1,6 @@
 """Multi-objective bandits: arms, policies, one simulator for them all, and metrics."""
 
+from mojax.bandits import draws
 from mojax.bandits.arms import Arms, Bernoulli, Custom, Gaussian, Recorded
 from mojax.bandits.bounds import ucb1_bound, ucb1_star_bound
 from mojax.bandits.front import pick, pick_undominated
@@ -42,6 +43,7 @@ __all__ = [
     "ScalarizedUCB1",
     "Spec",
     "Uniform",
+    "draws",
     "drugan_nowe",
     "entropy",
     "estimate",

@@ -10,7 +10,7 @@ from jax.tree_util import Partial
 from numpy.typing import ArrayLike
 
 from mojax.arrays import is_traced, namespace
-from mojax.bandits import checks
+from mojax.bandits import checks, draws
 from mojax.bandits.spec import Spec
 from mojax.objectives import Choice, Objectives, declare_objectives
 from mojax.pytree import frozen, static
@@ -117,7 +117,7 @@ class Gaussian(Arms):
 
     def sample(self, key: jax.Array, arm: jax.Array) -> jax.Array:
         spread = jnp.asarray(self.spread)[arm if len(self.spread) > 1 else 0]
-        noise = spread * jax.random.normal(key, self.means.shape[1:])
+        noise = spread * draws.normal(key, self.means.shape[1:])
         return jnp.asarray(self.means)[arm] + (noise if noise.ndim == 1 else noise.sum(1))
 
 
@@ -165,8 +165,8 @@ class Recorded(Arms):
         for arm, table in enumerate(tables):
             if table.ndim != 2 or not table.size or table.shape[1] != tables[0].shape[1]:
                 raise ValueError(
-                    f"`rewards[{arm}]` has shape {table.shape}. Each arm needs [record, objective], "
-                    "with at least one record and the same objectives."
+                    f"`rewards[{arm}]` has shape {table.shape}. Each arm needs "
+                    "[record, objective], with at least one record and the same objectives."
                 )
         xp, sizes = namespace(tables), np.array([len(table) for table in tables])
         # From the least value up and in sorted order, so that equal arms get equal means.
@@ -181,7 +181,7 @@ class Recorded(Arms):
 
     def sample(self, key: jax.Array, arm: jax.Array) -> jax.Array:
         first, size = jnp.asarray(self.spans)[arm]
-        return jnp.asarray(self.records)[first + jax.random.randint(key, (), 0, size, jnp.int32)]
+        return jnp.asarray(self.records)[first + draws.below(key, size)]
 
 
 @frozen

@@ -30,9 +30,12 @@ def numbers(
     return array
 
 
-def number(name: str, value: Any, expected: str, holds: Callable[[Any], Any]) -> None:
-    if numbers(name, value, expected, holds).ndim:
+def parameter(policy: Any, name: str, expected: str, holds: Callable[[Any], Any]) -> None:
+    """Checks one of a policy's fields, and makes it a float, so that 1 and 1.0 share a program."""
+    value = numbers(name, getattr(policy, name), expected, holds)
+    if value.ndim:
         raise ValueError(f"`{name}` must be one number. To try several, use `jax.vmap`.")
+    vars(policy)[name] = value if is_traced(value) else float(value)
 
 
 def means(value: Any, *condition: Any) -> Any:

@@ -24,7 +24,9 @@ MAX_BYTES = 2**33  # of a result
 @functools.cache
 def _compiled_advance() -> Any:
     options = (
-        {"xla_cpu_prefer_vector_width": 512, **eval(__import__("os").environ.get("O", "{}"))}
+        {
+            "xla_cpu_prefer_vector_width": 512,
+        }
         if on_cpu()
         else None
     )
@@ -48,8 +50,8 @@ def shapes_of(record: Record, setting: Setting, num_trials: int, num_checkpoints
     size += num_trials * num_checkpoints * _count_bytes(checkpoint)
     if size > MAX_BYTES:
         raise ValueError(
-            f"{num_trials:,} trials with {num_checkpoints:,} checkpoints need {size / 2**30:,.0f} GiB; "
-            f"the limit is {MAX_BYTES // 2**30} GiB. Ask for fewer of either."
+            f"{num_trials:,} trials with {num_checkpoints:,} checkpoints need "
+            f"{size / 2**30:,.0f} GiB; the limit is {MAX_BYTES // 2**30} GiB. Ask for fewer."
         )
     return trial, checkpoint
 
@@ -58,9 +60,9 @@ class Chunks:
     """One run. `setting` has a lane axis, and a seed for each trial."""
 
     def __init__(self, record: Record, setting: Setting, steps: np.ndarray, shapes: Any) -> None:
-        self._record, self._steps, self._seeds = record, steps, setting.seed
-        self._setting = jax.device_put(setting._replace(seed=None))
-        self._x64, count = jax.config.jax_enable_x64, setting.seed.shape[-1]
+        self._record, self._steps, self._seeds = record, steps, np.asarray(setting.seed)
+        self._setting = jax.device_put(setting._replace(seed=self._seeds[:, :1]))
+        self._x64, count = jax.enable_x64.value, setting.seed.shape[-1]
         self._lanes = LANES if on_cpu() else max(count, 2)
         self._num_stops = min(max(MAX_STOP_BYTES // LANES // _count_bytes(shapes[1]), 1), MAX_STOPS)
         self._blank = jax.device_put(

@@ -1,130 +1,114 @@
-"""Normal and Beta draws for a whole table of posteriors at each step. Traced, for one trial.
+"""Random draws that are cheap enough for every step. Traced, for one trial."""
 
-`jax.random.beta` is hundreds of times too slow for that. Here one call of the generator gives an
-entry all that it needs.
-"""
-
+import functools
 import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
-from jax.extend.random import threefry2x32_p
+import numpy as np
+from jax.typing import ArrayLike
+from scipy import special
 
-from mojax.vectorise.interpret import apart
+from mojax.series import log_ratio, polynomial
 
-GROUP = 16  # entries that share one retry at a time
-
-
-def _seed(key: jax.Array) -> jax.Array:
-    words = jax.random.key_data(key)
-    return words if words.shape == (2,) else jax.random.bits(key, (2,), jnp.uint32)
+DEGREES = 7, 5, 3, 1  # in z / sqrt(shape), of the terms in each power of 1 / shape
+MAX_DIRECT = 4  # draws for which `_words` would save nothing
+GOLDEN = np.uint32(2654435769)  # 2**32 over the golden ratio
 
 
-def _words(seed: jax.Array, entry: jax.Array, attempt: Any) -> list[jax.Array]:
-    # `split` and `bits` count from 0, so the high bit keeps this stream apart from theirs.
-    counter = jnp.asarray(attempt, jnp.uint32) | jnp.uint32(2**31)
-    return threefry2x32_p.bind(*jnp.broadcast_arrays(*seed, counter, entry.astype(jnp.uint32)))
+def below(key: jax.Array, count: Any) -> jax.Array:
+    """Returns a uniform integer from 0 to `count - 1`, with a bias of `count / 2**32` at most."""
+    bits = jax.random.bits(key, dtype=jnp.uint32)
+    return jax.lax.mulhi(bits, jnp.asarray(count, jnp.uint32)).astype(jnp.int32)
 
 
-def _uniform(bits: jax.Array, count: int) -> jax.Array:
-    """Maps `count` bits into (0, 1)."""
-    return (bits.astype(jnp.int32).astype(float) + 0.5) * 2.0**-count
+def _words(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    """Spreads 64 random bits over a table, as SplitMix does: random strides, then a mixer.
+
+    The entries are uniform, and cost a tenth of what `jax.random.bits` does. The mixer is that of
+    MurmurHash3.
+    """
+    first, stride = jax.random.bits(key, (2,), jnp.uint32)
+    words = first + (stride | 1) * jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
+    words = (words ^ words >> 16) * np.uint32(0x85EBCA6B)
+    words = (words ^ words >> 13) * np.uint32(0xC2B2AE35)
+    return words ^ words >> 16
 
 
-def _normals(first: jax.Array, second: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Box and Muller's pair, from the top 23 and 20 bits of two words."""
-    radius = jnp.sqrt(-2 * jnp.log(_uniform(first >> 9, 23)))
-    # XLA does not vectorise sines. This is the series for a quarter of the angle, doubled twice.
-    angle = (_uniform(second >> 12, 20) - 0.5) * (math.pi / 2)
-    square = angle * angle
-    sine = angle * (
-        1 + square * (-1 / 6 + square * (1 / 120 + square * (-1 / 5040 + square / 362880)))
-    )
-    cosine = 1 - 2 * sine * sine  # of half the angle
-    across = (
-        4
-        * sine
-        * cosine
-        * (1 + square * (-1 / 2 + square * (1 / 24 + square * (-1 / 720 + square / 40320))))
-    )
-    return radius * (2 * cosine * cosine - 1), radius * across
+def _uniform(bits: jax.Array) -> jax.Array:
+    """Maps 32 bits into (0, 1]."""
+    return ((bits >> 1).astype(jnp.int32).astype(float) + 0.5) * 2.0**-31
+
+
+def _normal_pair(bits: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Box and Muller's method, at one of the 2**32 points of a golden-ratio lattice."""
+    radius = jnp.sqrt(2 * log_ratio(jnp.ones(()), _uniform(bits)))
+    # XLA does not vectorise sines, so take the series for half the angle.
+    half = (_uniform(bits * GOLDEN) - 0.5) * math.pi
+    series = [(-1) ** (power // 2) / math.factorial(power) for power in range(12)]
+    cosine, sine = (polynomial(series[first::2], half * half) for first in (0, 1))
+    return radius * (2 * cosine * cosine - 1), radius * (2 * half * sine * cosine)
 
 
 def normal(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
-    """Returns standard normal draws."""
-    size = math.prod(shape)
-    words = apart(_words)(_seed(key), jnp.arange(-(-size // 2)), 0)
-    return jnp.concatenate(apart(_normals)(*words))[:size].reshape(shape)
+    """Returns standard normal draws, several times faster than `jax.random.normal`."""
+    few = math.prod(shape) <= MAX_DIRECT
+    return _normal_pair(jax.random.bits(key, shape, jnp.uint32) if few else _words(key, shape))[0]
 
 
-def _propose(words: list[jax.Array], shapes: Any, *, exact: bool) -> jax.Array:
-    """Returns a ratio of gamma draws by Marsaglia and Tsang's method, or -1 if it is refused.
+@functools.cache
+def _coefficients() -> list[list[float]]:
+    """Fits `log_gamma` to SciPy's quantiles, most closely where draws are likeliest."""
+    grid = np.meshgrid(np.linspace(-6.8, 6.8, 69), np.sin(np.linspace(0.005, np.pi / 2, 24)))
+    z, s = (axis.ravel() for axis in grid)
+    tail = special.ndtr(-abs(z))
+    draws = np.where(z < 0, special.gammaincinv(s**-2, tail), special.gammainccinv(s**-2, tail))
+    terms = [(i, j) for j, degree in enumerate(DEGREES) for i in range(degree + 1)][2:]
+    weights = (np.exp(-z * z / 2.5) + 1e-6) / s
+    basis = np.column_stack([weights * (z * s) ** i * s ** (2 * j) for i, j in terms])
+    fit = iter([0.0, 1.0, *np.linalg.lstsq(basis, weights * (np.log(draws * s * s) - z * s))[0]])
+    return [[float(next(fit)) for _ in range(degree + 1)] for degree in DEGREES]
 
-    Without `exact`, a cheap bound refuses a little too often.
+
+def log_gamma(z: jax.Array, root: jax.Array) -> jax.Array:
+    """Returns `ln(x / shape)` for the Gamma(shape) draw x with the same rank as the normal draw z.
+
+    `root` is `shape ** -0.5`. For shapes of 1 and more, the ranks differ by less than 5e-5. The
+    form is that of Temme's expansion.
     """
-    chance = _uniform((words[0] & 0xFF) << 12 | words[1] & 0xFFF, 20)
-    roots, sizes, risk, least, log_density = [], [], 0.0, 1.0, 0.0
-    for z, shape in zip(_normals(*words), shapes, strict=True):
-        size = shape - 1 / 3
-        t = z / jnp.sqrt(9 * size)
-        roots.append(1 + t)
-        sizes.append(size)
-        risk, least = risk + (z * t) ** 2 / 12, jnp.where(1 + t < least, 1 + t, least)
-        log_density += 3 * size * (jnp.log1p(t) - t * (1 - t * (1 / 2 - t / 3)))
-    accepted = chance * least > risk
-    if exact:
-        accepted |= jnp.log1p(-chance) < log_density
-    return jnp.where(accepted, sizes[0] * roots[0] ** 3 / (sizes[1] * roots[1] ** 3), -1)
+    scaled = z * root
+    return polynomial([polynomial(row, scaled) for row in _coefficients()], root * root)
 
 
-def _gamma_ratio(seed: jax.Array, shapes: list[jax.Array]) -> jax.Array:
-    """For shapes [row, group] of at least 1. Each group retries its refused rows in turn."""
-    num_rows, num_groups = shapes[0].shape
-    rows, groups = jnp.arange(num_rows, dtype=jnp.int32)[:, None], jnp.arange(num_groups)
-    words = _words(seed, rows * num_groups + groups, 0)
-    ratios = apart(_propose, static_argnames="exact")(words, shapes, exact=False)
-
-    def retry(carry: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
-        # Attempt 0 repeats the first proposal, now with the exact test.
-        ratios, pending, attempt = carry
-        bit = pending & -pending
-        row = 31 - lax.clz(bit)
-        own = [jnp.where(rows == row, shape, 0).sum(0) for shape in shapes]
-        words = _words(seed, row * num_groups + groups, attempt)
-        ratio = apart(_propose, static_argnames="exact")(words, own, exact=True)
-        is_done = (ratio >= 0) | (attempt > 100)  # only a NaN shape is refused so often
-        ratios = jnp.where(rows == row, ratio, ratios)
-        return (
-            ratios,
-            jnp.where(is_done, pending ^ bit, pending),
-            jnp.where(is_done, 0, attempt + 1),
-        )
-
-    pending = jnp.where(ratios < 0, 1 << rows, 0).sum(0, dtype=jnp.int32)
-    carry = ratios, pending, jnp.zeros_like(pending)
-    return lax.while_loop(lambda carry: (carry[1] != 0).any(), retry, carry)[0]
+def beta_terms(alpha: jax.Array, beta: jax.Array) -> jax.Array:
+    """Returns [3, ...]: what `beta_logit` needs, to keep for as long as the parameters stay."""
+    a, b = (jnp.where(shape < 1, shape + 1, shape) for shape in (alpha, beta))
+    return jnp.stack([log_ratio(a, b), jnp.sqrt(1 / a), jnp.sqrt(1 / b)])
 
 
-def beta_odds(key: jax.Array, alpha: jax.Array, beta: jax.Array, least: Any) -> jax.Array:
-    """Returns `x / (1 - x)` for draws x from Beta(alpha, beta). No parameter is below `least`."""
-    seed, size = _seed(key), alpha.size
-    num_groups = -(-size // GROUP)
-    grid = -(-size // num_groups), num_groups
+def beta_logit(key: jax.Array, terms: Any) -> jax.Array:
+    """Returns `ln(x / (1 - x))` for Beta draws x. Add `small_shapes` if a parameter is below 1.
 
-    def arrange(shape: jax.Array) -> jax.Array:
-        shape = jnp.where(shape < 1, shape + 1, shape).ravel()
-        return jnp.pad(shape, (0, math.prod(grid) - size), constant_values=1e6).reshape(grid)
+    `jax.random.beta` rejects and draws again, so all trials would wait for the unluckiest one.
+    """
+    first, second = _normal_pair(_words(key, terms[0].shape))
+    return terms[0] + (log_gamma(first, terms[1]) - log_gamma(second, terms[2]))
 
-    def shrink(odds: jax.Array) -> jax.Array:
-        """Gamma(a) is distributed as Gamma(a + 1) * uniform ** (1 / a)."""
-        words = _words(seed, jnp.arange(size).reshape(alpha.shape), 2**30)
-        up, down = (
-            jnp.where(shape < 1, jnp.log(_uniform(word >> 9, 23)) / shape, 0)
-            for word, shape in zip(words, (alpha, beta), strict=True)
-        )
-        return odds * jnp.exp(up - down)
 
-    odds = _gamma_ratio(seed, [arrange(alpha), arrange(beta)]).ravel()[:size].reshape(alpha.shape)
-    return lax.cond(least < 1, shrink, lambda odds: odds, odds)
+def small_shapes(key: jax.Array, alpha: jax.Array, beta: jax.Array) -> jax.Array:
+    """Returns what logits lack for shapes under 1: Gamma(a) is `Gamma(a + 1) * U ** (1 / a)`."""
+    shapes = jnp.stack([alpha, beta])
+    words = _words(jax.random.fold_in(key, 2**31), shapes.shape)
+    up, down = jnp.where(shapes < 1, jnp.log(_uniform(words)) / shapes, 0)
+    return up - down
+
+
+def beta(key: jax.Array, alpha: ArrayLike, beta: ArrayLike) -> jax.Array:
+    """Returns Beta draws, whose distribution function is right to 1e-4."""
+    alpha, beta = jnp.broadcast_arrays(jnp.asarray(alpha, float), jnp.asarray(beta, float))
+    logits = beta_logit(key, beta_terms(alpha, beta))
+    is_small = ((alpha < 1) | (beta < 1)).any()
+    return jax.nn.sigmoid(
+        jax.lax.cond(is_small, lambda: logits + small_shapes(key, alpha, beta), lambda: logits)
+    )

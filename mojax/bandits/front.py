@@ -7,13 +7,12 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from mojax.loops import row
+from mojax.bandits.draws import below
+from mojax.loops import once, row
 from mojax.pareto import comparable, lead
 from mojax.vectorise.interpret import apart
 
-import os
-
-MAX_PAIRWISE = int(os.environ.get("MP", 32))  # arms, which must fit in the bits of a word
+MAX_PAIRWISE = 32  # arms, which must fit in the bits of a word
 MAX_COUNTED = 32  # entries in one running count
 
 
@@ -33,14 +32,12 @@ def pick(key: jax.Array, allowed: jax.Array) -> jax.Array:
 def _pick_bit(key: jax.Array, words: jax.Array, num_bits: int) -> tuple[jax.Array, jax.Array]:
     """Draws one of the set bits. Returns its word, and its place there."""
     counts = lax.population_count(words).astype(jnp.int32)
-    bits, total = jax.random.bits(key, dtype=jnp.uint32), counts.sum().astype(jnp.uint32)
-    rank = ((bits >> 16) * total + ((bits & 0xFFFF) * total >> 16)) >> 16  # bits * total / 2**32
-    which, rank = _locate(counts, rank.astype(jnp.int32))
+    which, rank = _locate(counts, below(key, counts.sum()))
     word, place = row(words, which), jnp.int32(0)
     for power in reversed(range((num_bits - 1).bit_length())):
         further = place + 2**power
-        below = lax.population_count(word << (32 - further).astype(jnp.uint32))
-        place = lax.select(below.astype(jnp.int32) <= rank, further, place)
+        lower = lax.population_count(word << (32 - further).astype(jnp.uint32))
+        place = lax.select(lower.astype(jnp.int32) <= rank, further, place)
     return which, place
 
 
@@ -64,8 +61,11 @@ def pick_undominated(key: jax.Array, index: jax.Array, *, strict: bool = False) 
     `strict`, larger everywhere. Equal arms never dominate each other. Give an arm that must be
     tried an infinite index.
     """
-    index = comparable(index.astype(jnp.result_type(index, 1.0)))
-    columns = [index[:, objective] for objective in range(index.shape[1])]
+    if index.ndim != 2:
+        raise ValueError(f"`index` must be [arm, objective]; got shape {index.shape}.")
+    # If it were computed twice, and rounded differently, an arm could dominate itself.
+    floats = jnp.unstack(index.astype(jnp.result_type(index, 1.0)), axis=1)
+    columns = [once(comparable(column)) for column in floats]
     if len(columns) == 1:
         return pick(key, columns[0] == columns[0].max())
     if len(index) <= MAX_PAIRWISE:
@@ -99,13 +99,11 @@ def _by_rejection(key: jax.Array, columns: list[jax.Array], strict: bool) -> jax
         best = jnp.where(lead(columns, own, strict=strict) > 0, size | arms, -1).max()
         return jnp.where(best < 0, -1, best & low_bits)
 
-    def draw(round: Any, alive: jax.Array) -> tuple[Any, ...]:
+    def draw(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        round, alive, _, rival = carry
+        alive &= lead([column[rival] for column in columns], columns, strict=strict) <= 0
         arm = pick(jax.random.fold_in(key, round), alive)
         return round + 1, alive, arm, strongest_rival(arm)
 
-    def again(carry: tuple[Any, ...]) -> tuple[Any, ...]:
-        round, alive, _, rival = carry
-        own = [column[rival] for column in columns]
-        return draw(round, alive & (lead(own, columns, strict=strict) <= 0))
-
-    return lax.while_loop(lambda carry: carry[3] >= 0, again, draw(0, arms >= 0))[2]
+    zero = jnp.int32(0)
+    return lax.while_loop(lambda carry: carry[3] >= 0, draw, (zero, arms >= 0, zero, zero))[2]

@@ -6,8 +6,11 @@ from typing import Any, NamedTuple, dataclass_transform
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
+from mojax.arrays import is_traced
+from mojax.bandits.draws import below
 from mojax.bandits.spec import Spec
 from mojax.pytree import frozen, static
 
@@ -52,8 +55,9 @@ class Averages(NamedTuple):
     num_pulls: jax.Array
     counts: jax.Array  # [arm]
     radii: jax.Array  # [arm]: 1 / sqrt(count), infinite before the first pull
-    totals: jax.Array  # [arm, objective]
+    totals: jax.Array  # [arm, objective]; at a scale of 0, the last reward
     lost: jax.Array  # [arm, objective]: what rounding has left out of the totals
+    cache: Any = None  # for what a policy derives from these, and would rather not derive again
 
     @classmethod
     def empty(cls, spec: Spec, groups: tuple[int, ...] = ()) -> "Averages":
@@ -63,30 +67,39 @@ class Averages(NamedTuple):
         spec = jax.tree.map(lambda leaf: jnp.asarray(leaf, float), spec)
         return cls(spec, jnp.zeros(groups, jnp.int32), counts, counts + jnp.inf, zeros, zeros)
 
+    def group(self, which: ArrayLike) -> "Averages":
+        """Returns the averages of one group."""
+        rest = jax.tree.map(lambda leaf: leaf[which], self[1:])
+        return Averages(self.spec, *rest)
+
     @property
     def means(self) -> jax.Array:
         """[arm, objective], 0 before the first pull."""
-        return self.totals * jnp.where(self.radii > 1, 0, self.radii * self.radii)[..., None]
+        counts = jnp.maximum(self.counts, 1)[..., None]
+        return self.totals / jnp.where(self.spec.scale[..., None, :] > 0, counts, 1)
 
     def add(self, arm: ArrayLike, reward: ArrayLike, group: tuple[Any, ...] = ()) -> "Averages":
         """Returns the averages after a pull. `reward` is in the user's units."""
+        if not is_traced(arm) and not 0 <= np.asarray(arm) < self.spec.num_arms:
+            raise ValueError(f"An arm must be from 0 to {self.spec.num_arms - 1}; got {arm}.")
         at = (*group, arm)
-        count, before = self.counts[at] + 1, self.totals[at]
-        term = self.spec.orient(reward) + self.lost[at]
+        # Without noise one reward is the mean, and a sum would round equal means apart.
+        before = jnp.where(self.spec.scale > 0, self.totals[at], 0)
+        count, term = self.counts[at] + 1, self.spec.orient(reward) + self.lost[at]
         total = before + term
         return self._replace(
             num_pulls=self.num_pulls.at[group].add(1),
             counts=self.counts.at[at].set(count),
-            radii=self.radii.at[at].set(jnp.sqrt(1 / count)),
+            radii=self.radii.at[at].set(jnp.sqrt(1 / count.astype(float))),
             totals=self.totals.at[at].set(total),
             lost=self.lost.at[at].set(term - (total - before)),
         )
 
     def upper(self, level: ArrayLike) -> jax.Array:
-        """Returns [arm, objective]: `mean + scale * sqrt(level / count)`, or infinity if untried."""
-        # Never 0, which would turn an infinite radius into NaN.
-        widths = jnp.maximum(self.spec.scale * jnp.sqrt(level), jnp.finfo(self.totals.dtype).tiny)
-        return self.means + widths * self.radii[..., None]
+        """Returns [arm, objective]: `mean + scale * sqrt(level / count)`, infinite if untried."""
+        radii, scale = self.radii[..., None], self.spec.scale
+        means = self.totals * jnp.where(scale > 0, radii * radii, 1)  # a division is far slower
+        return jnp.where(radii > 1, jnp.inf, means + scale * jnp.sqrt(level) * radii)
 
 
 class AveragingPolicy(Policy):
@@ -106,7 +119,7 @@ class Uniform(Policy):
         return spec
 
     def select(self, key: jax.Array, state: Spec) -> tuple[Choice, Spec]:
-        return Choice(jax.random.randint(key, (), 0, state.num_arms, jnp.int32)), state
+        return Choice(below(key, state.num_arms)), state
 
     def update(self, state: Spec, choice: Choice, reward: ArrayLike) -> Spec:
         state.orient(reward)

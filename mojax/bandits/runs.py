@@ -1,5 +1,6 @@
 """The result of `simulate`. NumPy on the host, or traced."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -76,7 +77,7 @@ class Runs:
     def __repr__(self) -> str:
         if is_traced(self) or np.ndim(self.pulls) != 3:
             return f"Runs(pulls of shape {np.shape(self.pulls)})"
-        last = Runs(self.pulls[:, -1:], *[None] * 3, self.valid, self.means, self.objectives)
+        last = dataclasses.replace(self, pulls=self.pulls[:, -1:])
         lines = [
             f"{len(self.pulls):,} trials of {int(self.steps[-1]):,} steps (mean ± standard error)"
         ]

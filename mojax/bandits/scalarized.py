@@ -11,12 +11,14 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from mojax.bandits import checks
+from mojax.bandits.draws import below
 from mojax.bandits.front import pick_undominated
 from mojax.bandits.metrics import scalarize
 from mojax.bandits.policy import Averages, Choice, Policy
 from mojax.bandits.spec import Spec
 
-MAX_GRID, MAX_DIVISIONS = 15, 10
+MAX_WEIGHTS = 2**12
+MAX_GRID, MAX_DIVISIONS = 15, 10  # of the default weights
 MARGIN = 0.05  # of each objective's scale, between the estimated front and the reference
 
 
@@ -39,7 +41,7 @@ class ScalarizedUCB1(Policy):
 
     def __post_init__(self) -> None:
         checks.one_of("scalarization", self.scalarization, "linear", "chebyshev")
-        checks.number("exploration", self.exploration, "at least 0", lambda x: x >= 0)
+        checks.parameter(self, "exploration", "at least 0", lambda x: x >= 0)
         if self.weights is not None:
             weights = checks.numbers("weights", self.weights, "at least 0", lambda x: x >= 0)
             if weights.ndim not in (1, 2) or not weights.size:
@@ -47,6 +49,7 @@ class ScalarizedUCB1(Policy):
                     f"`weights` must be [weight, objective]; got shape {weights.shape}."
                 )
             weights = weights.reshape(-1, weights.shape[-1])
+            checks.count("len(weights)", len(weights), MAX_WEIGHTS)
             checks.numbers("weights", weights.sum(1), "above 0 in some objective", lambda x: x > 0)
             vars(self)["weights"] = weights
         if self.reference is not None:
@@ -70,9 +73,10 @@ class ScalarizedUCB1(Policy):
 
     def index(self, state: Averages, which: ArrayLike) -> jax.Array:
         """Returns [arm] under one of the weights, infinite for an arm that it has yet to pull."""
-        spec, means, radii = state.spec, state.means[which], state.radii[which]
+        own = state.group(which)
+        spec, means, radii = own.spec, own.means, own.radii
         weight = self.weights_for(spec)[which]
-        level = self.exploration * jnp.log(state.num_pulls[which] + 1.0)
+        level = self.exploration * jnp.log(own.num_pulls + 1.0)
         bonus = (weight * spec.scale).sum() * jnp.sqrt(level) * radii
         value = scalarize(means, weight, self._reference(spec, means))
         return jnp.where(radii < jnp.inf, value + bonus, jnp.inf)
@@ -89,7 +93,7 @@ class ScalarizedUCB1(Policy):
 
     def select(self, key: jax.Array, state: Averages) -> tuple[Choice, Averages]:
         to_draw, to_pick = jax.random.split(key)
-        which = jax.random.randint(to_draw, (), 0, len(state.counts), jnp.int32)
+        which = below(to_draw, len(state.counts))
         return Choice(pick_undominated(to_pick, self.index(state, which)[:, None]), which), state
 
     def update(self, state: Averages, choice: Choice, reward: ArrayLike) -> Averages:
@@ -97,7 +101,7 @@ class ScalarizedUCB1(Policy):
 
 
 def _grid(size: int) -> np.ndarray:
-    """Returns evenly spaced weights that sum to 1 or, for many objectives, the corners and centre."""
+    """Returns even weights that sum to 1 or, for many objectives, the corners and the centre."""
     fits = (n for n in range(MAX_DIVISIONS, 1, -1) if math.comb(n + size - 1, n) <= MAX_GRID)
     if not (divisions := next(fits, 0)):
         return np.vstack([np.eye(size), np.full(size, 1 / size)])

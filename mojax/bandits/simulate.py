@@ -19,7 +19,7 @@ from mojax.parallel import lanewise
 from mojax.pytree import frozen, static
 
 MAX_STEPS, MAX_TRIALS, MAX_CHECKPOINTS = 2**31 - 1, 2**24, 2**24
-MAX_SINGLE = 1e3  # of a mean over its objective's scale, in float32
+MAX_SINGLE = 100  # of a mean over its objective's scale, in float32
 
 
 def simulate(
@@ -63,7 +63,7 @@ def simulate(
         shapes_of(record, setting, num_trials, len(steps))
         trials, checkpoints = _run_traced(record, num_trials, setting, steps.astype(np.int32))
     else:
-        with jax.enable_x64(jax.config.jax_enable_x64 or _needs_float64(arms)):
+        with jax.enable_x64(jax.enable_x64.value or _needs_float64(arms)):
             shapes = shapes_of(record, setting, num_trials, len(steps))
             chunks = Chunks(record, _with_lanes(setting, num_trials, np), steps, shapes)
             chunks.run(progress)
@@ -99,7 +99,7 @@ def _two_words(key: jax.Array) -> jax.Array:
 
 
 def _needs_float64(arms: Arms) -> bool:
-    """Whether float32 would round the rewards by more than 1e-4 of their scale, or overflow."""
+    """Whether float32 would round the rewards by more than 1e-5 of their scale, or overflow."""
     size, scale = np.abs(np.asarray(arms.means)).max(0), np.asarray(arms.spec.scale)
     units = np.where(scale > 0, scale, np.ptp(np.asarray(arms.means), axis=0))
     return bool(

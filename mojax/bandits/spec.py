@@ -57,4 +57,6 @@ class Spec:
 
     def to_unit(self, oriented: jax.Array) -> jax.Array:
         """Maps bounded, oriented rewards to [0, 1]."""
-        return jnp.clip((oriented - self.low) / jnp.where(self.scale > 0, self.scale, 1), 0, 1)
+        return jnp.clip(
+            (oriented - self.low) * (1 / jnp.where(self.scale > 0, self.scale, 1)), 0, 1
+        )

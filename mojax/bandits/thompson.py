@@ -1,9 +1,11 @@
 """Pareto Thompson sampling. Traced, for one trial."""
 
 from dataclasses import KW_ONLY
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from mojax.bandits import checks, draws
 from mojax.bandits.front import pick_undominated
@@ -27,21 +29,42 @@ class ParetoThompson(AveragingPolicy):
 
     def __post_init__(self) -> None:
         checks.one_of("posterior", self.posterior, "auto", "beta", "gaussian")
-        checks.number("prior", self.prior, "above 0", lambda x: x > 0)
+        checks.parameter(self, "prior", "above 0", lambda x: x > 0)
 
     def init(self, spec: Spec) -> Averages:
         if self.posterior == "beta" and not spec.bounded:
             raise ValueError('A Beta posterior needs bounded rewards. Use posterior="gaussian".')
-        return super().init(spec)
+        state = super().init(spec)
+        if self.posterior == "gaussian" or not spec.bounded:
+            return state
+        terms = draws.beta_terms(*self._parameters(state, slice(None)))
+        return state._replace(cache=jnp.moveaxis(terms, 0, 1))
+
+    def update(self, state: Averages, choice: Choice, reward: ArrayLike) -> Averages:
+        state = super().update(state, choice, reward)
+        if state.cache is None:
+            return state
+        terms = draws.beta_terms(*self._parameters(state, choice.arm))
+        return state._replace(cache=state.cache.at[choice.arm].set(terms))
+
+    def _parameters(self, state: Averages, arms: Any) -> tuple[jax.Array, jax.Array]:
+        counts = state.counts[arms][..., None]
+        wins = counts * state.spec.to_unit(state.totals[arms] / jnp.maximum(counts, 1))
+        return self.prior + wins, self.prior + (counts - wins)
 
     def draw(self, key: jax.Array, state: Averages) -> jax.Array:
-        """Returns [arm, objective]: oriented means or, from a Beta posterior, their odds."""
-        spec, counts = state.spec, state.counts[:, None]
-        if self.posterior == "gaussian" or not spec.bounded:
-            noise = draws.normal(key, state.means.shape) * (spec.scale / 2)
-            return jnp.where(counts > 0, state.means + noise * state.radii[:, None], jnp.inf)
-        wins = counts * spec.to_unit(state.means)
-        return draws.beta_odds(key, self.prior + wins, self.prior + (counts - wins), self.prior)
+        """Returns [arm, objective]: oriented means or, from a Beta posterior, their logits."""
+        if state.cache is None:
+            noise = draws.normal(key, state.totals.shape) * (state.spec.scale / 2)
+            radii = state.radii[:, None]
+            return jnp.where(radii > 1, jnp.inf, state.means + noise * radii)
+
+        def correct(logits: jax.Array) -> jax.Array:
+            parameters = self._parameters(state, slice(None))
+            return logits + draws.small_shapes(key, *parameters)
+
+        logits = draws.beta_logit(key, [state.cache[:, term] for term in range(3)])
+        return jax.lax.cond(self.prior < 1, correct, lambda logits: logits, logits)
 
     def select(self, key: jax.Array, state: Averages) -> tuple[Choice, Averages]:
         to_draw, to_pick = jax.random.split(key)

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from mojax.arrays import Array
 from mojax.bandits.arms import Arms
 from mojax.bandits.policy import Policy
 from mojax.loops import native
@@ -23,7 +24,7 @@ class Setting(NamedTuple):
 
     policy: Policy
     arms: Arms
-    seed: jax.Array  # [2]: the trial's own
+    seed: Array  # [2]: the trial's own
 
 
 class Trial(NamedTuple):

@@ -10,13 +10,18 @@ from mojax.bandits import checks
 from mojax.bandits.front import pick_undominated
 from mojax.bandits.policy import Averages, AveragingPolicy, Choice
 from mojax.bandits.spec import Spec
+from mojax.series import log_ratio, polynomial
 
 
 class _Optimistic(AveragingPolicy):
     """Pulls uniformly among the arms whose index is not dominated."""
 
     _: KW_ONLY
+    exploration: float = 2.0
     strict: bool = False
+
+    def __post_init__(self) -> None:
+        checks.parameter(self, "exploration", "at least 0", lambda x: x >= 0)
 
     def index(self, state: Averages) -> jax.Array:
         """Returns [arm, objective], oriented, and infinite for an arm that is yet to be pulled."""
@@ -32,12 +37,6 @@ class ParetoUCB1Star(_Optimistic):
     In round t, with N objectives, the index is
     `mean + scale * sqrt(exploration * ln(t * N**0.25) / count)`.
     """
-
-    _: KW_ONLY
-    exploration: float = 2.0
-
-    def __post_init__(self) -> None:
-        checks.number("exploration", self.exploration, "at least 0", lambda x: x >= 0)
 
     def constant(self, spec: Spec) -> Any:
         return spec.num_objectives
@@ -58,7 +57,7 @@ class ParetoUCB1(ParetoUCB1Star):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.num_optimal is not None:
-            checks.number("num_optimal", self.num_optimal, "at least 1", lambda x: x >= 1)
+            checks.parameter(self, "num_optimal", "at least 1", lambda x: x >= 1)
 
     def constant(self, spec: Spec) -> Any:
         return spec.num_objectives * (
@@ -75,8 +74,6 @@ class ParetoKLUCB(_Optimistic):
     _: KW_ONLY
     exploration: float = 1.0
 
-    __post_init__ = ParetoUCB1Star.__post_init__
-
     def index(self, state: Averages) -> jax.Array:
         spec, level = state.spec, self.exploration * jnp.log(state.num_pulls + 1.0)
         if not spec.bounded:
@@ -87,17 +84,18 @@ class ParetoKLUCB(_Optimistic):
 
 
 def kl_upper(p: jax.Array, level: jax.Array) -> jax.Array:
-    """Returns the largest q with `kl(p, q) <= level`, to within 0.1% of `q - p` and rounding."""
+    """Returns the largest q with `kl(p, q) <= level`, to within 0.2% of `q - p` and rounding."""
     # To third order, kl is (q - p)² / (2 m (1 - m)) at m = (p + 2 q) / 3. That is a quadratic.
-    rest, tiny = 1 - p, 1e-18
-    half = level * (rest - p) * (2 / 3)
-    square = 1 + level * (8 / 9)
+    rest = 1 - p
+    half, square = level * (rest - p) * (2 / 3), 1 + level * (8 / 9)
     rise = (half + jnp.sqrt(half * half + 2 * level * p * rest * square)) / square
-    # One step of Halley's method in v = -ln(1 - q). In v, kl is nearly linear where the start is poor.
-    x = jnp.where(rise < 0.95 * rest, rise, 0.95 * rest) + tiny
-    q, left = p + x, (rest + 2 * tiny) - x
-    excess = p * jnp.log((p + tiny) / q) + rest * jnp.log((rest + 2 * tiny) / left) - level
-    slope = x * x - 0.5 * excess * p * left
-    step = excess * q * x / jnp.where(slope > 0, slope, 1)
-    # For a small rise the logarithms would cancel, and the start is already exact enough.
-    return jnp.where(rise <= 0.05 * p * rest, p + rise, q + left * (1 - jnp.exp(step)))
+    rise = jnp.where(rise < 0.9 * rest, rise, 0.9 * rest)
+    # One step of Halley's method in -ln(1 - q), in which kl is nearly linear if the start is poor.
+    q, left = p + rise, rest - rise
+    lower = jnp.where(p > 0, p * log_ratio(p, q, -rise), 0)
+    excess = lower + rest * log_ratio(rest, left, rise) - level
+    step = -excess * q * rise / (rise * rise - 0.5 * excess * p * left)
+    growth = step * polynomial([1, 1 / 2, 1 / 6, 1 / 24, 1 / 120], step)  # exp(step) - 1
+    refined = jnp.minimum(q + left * growth / (1 + growth), 1)
+    # A small rise is exact enough already. At p = 1, rounding must not break ties.
+    return jnp.where(rest > 0, jnp.where(rise > 0.05 * p * rest + 1e-15, refined, q), 1)

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from mojax import bandits
+import mojax.bandits as bandits
 from mojax.cli.options import names_or_positions, numbers
 from mojax.io.files import check_destination, replacing, write_rows
 from mojax.io.means import fold, read_means

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from mojax.arrays import is_traced
 from mojax.coverage.budget import Budget
 from mojax.coverage.lanes import Lanes, Outcomes
-from mojax.progress import Progress
 from mojax.coverage.result import CoverageSet, History, Status, converged_message, summarise
 from mojax.coverage.reuse import Reuse
 from mojax.coverage.search import Batch, Search
 from mojax.graphs.graph import Graph
+from mojax.progress import Progress
 from mojax.sets.frame import EPS
 from mojax.solvers.choose import choose_solver
 from mojax.solvers.solver import Solver

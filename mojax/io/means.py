@@ -120,7 +120,7 @@ def _unlabelled(header: list[str] | None, body: list[Row]) -> list[int]:
 
 
 def _numbers(body: list[Row]) -> np.ndarray:
-    """Takes a decimal comma, unless it could group thousands or the file also has decimal points."""
+    """Takes a decimal comma, unless it could group thousands or the file has decimal points."""
     commas = [(line, cell) for line, cells in body for cell in cells if "," in cell]
     has_points = any("." in cell for _, cells in body for cell in cells)
     if commas and (has_points or all(GROUPED.fullmatch(cell) for _, cell in commas)):

@@ -7,23 +7,22 @@ would be drawn dozens of times. So each value carries what it would cost to repe
 
 import collections
 import dataclasses
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jax.extend import core
 
-from mojax.loops import on_cpu
+from mojax.loops import on_cpu, once
 from mojax.vectorise.rules import ELEMENTWISE, Rule
 
-MAX_REPEATED, MAX_BROADCAST = 16, 1  # operations
+MAX_REPEATED = 16  # operations
+FREE = """bitcast_convert_type broadcast_in_dim iota random_unwrap random_wrap reshape slice split
+    squeeze transpose unstack"""
 COSTS = {
     **dict.fromkeys([*ELEMENTWISE.split(), "select_n", "concatenate", "stack"], 1),
-    **dict.fromkeys("broadcast_in_dim reshape squeeze slice transpose unstack".split(), 0),
-    **dict.fromkeys("bitcast_convert_type random_wrap random_unwrap iota".split(), 0),
+    **dict.fromkeys(FREE.split(), 0),
 }
 STORED = {"jit", "pjit", "while", "scan", "cond"}  # their results are in memory
 
@@ -37,21 +36,13 @@ class Value:
         """Keeps the value in memory if it costs more than `most`."""
         has_lanes = isinstance(self.array, jax.core.Tracer) and self.array.shape[-1] > 1
         if len(self.work) > most and has_lanes and on_cpu() and not jnp.iscomplexobj(self.array):
-            self.array, self.work = _divide_by_one(self.array), frozenset()
+            self.array, self.work = once(self.array), frozenset()
         return self
 
     def used(self, times: int) -> "Value":
-        return self.limit(MAX_REPEATED) if times > 1 else self
-
-
-@functools.partial(jax.jit, inline=True)
-def _divide_by_one(array: jax.Array) -> jax.Array:
-    """XLA takes this for a division, and LLVM then removes it."""
-    if array.dtype == bool:
-        return _divide_by_one(array.astype(jnp.int32)) != 0
-    # A 1 that did not depend on the array would be moved out of loops, and out of LLVM's sight.
-    bits = lax.bitcast_convert_type(array, jnp.dtype(f"uint{8 * array.dtype.itemsize}"))
-    return lax.bitcast_convert_type(lax.div(bits, (bits | 1) & 1), array.dtype)
+        # Two computations of a float can round differently, and then `x == x.max()` holds nowhere.
+        is_float = jnp.issubdtype(self.array.dtype, jnp.floating)
+        return self.limit(1 if is_float else MAX_REPEATED) if times > 1 else self
 
 
 def count_uses(jaxpr: Any) -> collections.Counter[Any]:
@@ -63,8 +54,9 @@ def count_uses(jaxpr: Any) -> collections.Counter[Any]:
 def apply(rule: Rule, equation: Any, operands: Sequence[Value]) -> list[Value]:
     name, size = equation.primitive.name, max((x.aval.size for x in equation.outvars), default=0)
     for atom, operand in zip(equation.invars, operands, strict=True):
-        if atom.aval.size < size and name not in ("concatenate", "stack", *STORED):
-            operand.limit(MAX_BROADCAST)
+        is_broadcast = atom.aval.size < size and name not in ("concatenate", "stack", *STORED)
+        if is_broadcast or name in ("argmax", "argmin"):
+            operand.limit(1)
     arrays = rule(equation, *(operand.array for operand in operands))
     work = frozenset(object() for _ in range(COSTS.get(name, MAX_REPEATED + 1)))
     work = work.union(*(operand.work for operand in operands if operand.array.shape[-1] > 1))

@@ -16,7 +16,7 @@ from jax import lax
 from mojax.loops import on_cpu, row
 from mojax.vectorise.rules import Rule, align, count_lanes, where, with_lanes
 
-MAX_READ, MAX_WRITTEN = 24, 48  # rows to compare with the index
+MAX_READ, MAX_WRITTEN = 32, 128  # rows to compare with the index
 UPDATES: dict[str, Callable[..., jax.Array]] = {
     "scatter": lambda old, new: new,
     "scatter-add": jnp.add,

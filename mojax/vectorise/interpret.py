@@ -1,4 +1,4 @@
-"""`vectorise`: a `vmap` that keeps the batch on the last axis of every value. Traced.
+"""`Vectorised`: a `vmap` that keeps the batch on the last axis of every value. Traced.
 
 `jax.vmap` moves the batch to the front, turns `x[i]` into a gather and leaves small reductions to
 XLA, so little of the result fills a vector register. Here a function's jaxpr is run by rules that
@@ -54,7 +54,7 @@ class Vectorised:
         return _has_rules(self._jaxpr)
 
     def carrier(self, before: Any, carry: Any) -> Callable[[Any], Any]:
-        """For a loop of `carry = function(*before, carry)`: gives `carry` the lanes it will need."""
+        """For a loop of `carry = function(*before, carry)`: gives `carry` the lanes it needs."""
         leaves, structure = jax.tree.flatten(carry)
         settle = _settle(self._jaxpr, jax.tree.leaves(before), leaves, ())
         return lambda carry: jax.tree.unflatten(structure, settle(jax.tree.leaves(carry)))
@@ -189,7 +189,8 @@ def _while(equation: Any, *operands: Any) -> Any:
     def step(carry: list[Any]) -> list[Any]:
         new = _evaluate(body, *for_body, *carry)
         if num_lanes > 1:  # a lane that is done keeps its values
-            new = map(functools.partial(where, *_evaluate(test, *for_test, *carry)), new, carry)
+            (is_active,) = _evaluate(test, *for_test, *carry)
+            new = [where(is_active, *pair) for pair in zip(new, carry, strict=True)]
         return settle(new)
 
     return lax.while_loop(lambda x: _any(*_evaluate(test, *for_test, *x)), step, settle(carry))

@@ -40,14 +40,12 @@ def threefry(key0: Any, key1: Any, x0: Any, x1: Any) -> tuple[jax.Array, jax.Arr
     return x0, x1
 
 
-RULES: dict[str, Rule] = {
-    "threefry2x32": lambda _, *operands: jax.jit(threefry)(*align(*operands)),
-    **dict.fromkeys(["random_wrap", "random_unwrap", "random_clone"], lambda _, words: words),
-}
-
-
 def find(equation: Any) -> Rule | None:
-    return RULES.get(equation.primitive.name)
+    if equation.primitive.name == "threefry2x32":
+        return lambda _, *operands: jax.jit(threefry)(*align(*operands))
+    if equation.primitive.name in ("random_wrap", "random_unwrap", "random_clone"):
+        return lambda _, words: words
+    return None
 
 
 def expand(equation: Any) -> Callable[..., Any] | None:

@@ -18,8 +18,8 @@ MAX_UNROLLED = 24  # rows of a reduction
 
 ELEMENTWISE = """abs acos acosh add add_any and asin asinh atan atan2 atanh cbrt ceil clamp clz
     convert_element_type copy cos cosh digamma div eq eq_to erf erf_inv erfc exp exp2 expm1 floor ge
-    gt integer_pow is_finite le le_to lgamma log log1p logistic lt lt_to max min mul ne neg nextafter
-    not or population_count pow rem round rsqrt shift_left shift_right_arithmetic
+    gt integer_pow is_finite le le_to lgamma log log1p logistic lt lt_to max min mul mulhi ne neg
+    nextafter not or population_count pow rem round rsqrt shift_left shift_right_arithmetic
     shift_right_logical sign sin sinh sqrt square stop_gradient sub tan tanh xor"""
 COMBINERS: dict[str, Callable[..., jax.Array]] = {
     "sum": lax.add,
@@ -165,6 +165,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(["concatenate", "stack", "unstack", "split", "rev"], _on_leading_axes),
     **{f"reduce_{name}": _reduce for name in COMBINERS},
     **{f"cum{name}": _cumulative for name in COMBINERS},
+    "optimization_barrier": lambda _, *operands: lax.optimization_barrier(operands),
     "select_n": _select,
     "broadcast_in_dim": _broadcast,
     "reshape": _reshape,
