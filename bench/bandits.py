@@ -75,6 +75,7 @@ def every_policy(num_steps=10_000):
             times = []
             for name, policy in POLICIES.items():
                 run = functools.partial(last_pulls, policy, bandits.Bernoulli(means))
+                jax.clear_caches()
                 compiling = timed(run, 1, 1)[0]
                 times.append(min(timed(run, num_steps, num_trials)[0] for _ in range(3)))
                 rate = num_trials * num_steps / times[-1] / 1e6

@@ -24,7 +24,8 @@ def _with_peak(function, *arguments):
 
 def alone(function, *arguments):
     """Calls `function` in a new process. Returns its result and the peak memory in GiB."""
-    with multiprocessing.get_context("spawn").Pool(1) as process:
+    # A process that is spawned directly would inherit this one's peak.
+    with multiprocessing.get_context("forkserver").Pool(1) as process:
         return process.apply(_with_peak, (function, *arguments))
 
 

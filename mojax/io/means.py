@@ -10,9 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 MAX_BYTES = 2**25
+HINT = " If that column is no objective, name those that are with --objectives."
 LABELS = {"", "#", "arm", "arms", "id", "index", "label", "name"}  # names of columns with no means
 NUMBER = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?) ?(%?)", re.IGNORECASE)
-NUMBER_LIKE = re.compile(r"[-+(.,$€£'\s]*\d[-+\d.,)%$€£'\s]*|[+-]?(nan|inf)", re.IGNORECASE)
+# What is meant as a number, so that a slip in one gets an error and is not taken for a name.
+NUMBER_LIKE = re.compile(r"\W*(\d[\d\W]*(e\W?\d+)?|nan|inf)", re.IGNORECASE)
+STARTS_LIKE_NUMBER = re.compile(r"\W*(\d|nan$|inf$)", re.IGNORECASE)
+SUMMARIES = {"total", "totals", "sum", "mean", "average"}  # labels of rows that are no arms
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # such as 1,234
 Row = tuple[int, list[str]]  # the line's number, and its cells
 
@@ -29,7 +33,7 @@ def fold(name: str) -> str:
 def read_means(path: Path, objectives: Sequence[str] | None = None) -> Means:
     """Reads a row for each arm and a column for each objective, under an optional header.
 
-    Leading columns of labels are left out, as is any that `objectives`, if given, does not name.
+    Columns of labels are left out, as is any that `objectives`, if given, does not name.
     """
     try:
         with path.open("rb") as stream:
@@ -67,12 +71,16 @@ def _table(rows: list[Row], objectives: Sequence[str] | None) -> Means:
         raise ValueError("The file has a header, but no arms below it.")
     width = len(rows[0][1])
     for line, cells in body:
-        if len(cells) > width or (len(cells) < width and objectives is None):
+        if len(cells) > width:
             raise ValueError(
                 f"Line {line} has {len(cells)} cells, but line {rows[0][0]} has {width}. "
                 "Keep only a header and a full row for each arm."
             )
         cells += [""] * (width - len(cells))
+    if len(body) > 1 and fold(body[-1][1][0]) in SUMMARIES:
+        raise ValueError(
+            f"Line {body[-1][0]}, {body[-1][1][0]!r}, looks like no arm. Remove or rename it."
+        )
     columns = _named(header, objectives) if objectives else _unlabelled(header, body)
     values = _numbers([(line, [cells[column] for column in columns]) for line, cells in body])
     return Means(values, [header[column] for column in columns] if header else None)
@@ -104,19 +112,23 @@ def _named(header: list[str] | None, objectives: Sequence[str]) -> list[int]:
 
 
 def _unlabelled(header: list[str] | None, body: list[Row]) -> list[int]:
-    """Returns the columns after the leading ones that hold labels."""
-    columns = list(zip(*(cells for _, cells in body), strict=True))
-    for first, cells in enumerate(columns):
-        if (header and fold(header[first]) in LABELS) or not any(map(NUMBER_LIKE.fullmatch, cells)):
-            continue
-        counts = (tuple(map(str, range(k, k + len(cells)))) for k in (0, 1))
-        if first == 0 and len(cells) > 2 and len(columns) > 1 and cells in counts:
-            raise ValueError(
-                "The first column could number the arms or be an objective. Head it `arm`, "
-                "or name the columns to use with --objectives."
-            )
-        return list(range(first, len(columns)))
-    raise ValueError(f"No column holds numbers; line {body[0][0]} has {body[0][1]}.")
+    """Returns the columns that hold no labels."""
+    columns, names = (
+        list(zip(*(cells for _, cells in body), strict=True)),
+        list(map(fold, header or ())),
+    )
+    labels = {at for at, name in enumerate(names) if name in LABELS and (name or not at)}
+    kept = [
+        at
+        for at, cells in enumerate(columns)
+        if at not in labels and any(map(STARTS_LIKE_NUMBER.match, cells))
+    ]
+    if not kept:
+        raise ValueError(f"No column holds numbers; line {body[0][0]} has {body[0][1][:9]}.")
+    counts = (tuple(map(str, range(first, first + len(body)))) for first in (0, 1))
+    if not kept[0] and len(body) > 2 and len(kept) > 1 and columns[0] in counts:
+        raise ValueError(f"The first column could number the arms or be an objective.{HINT}")
+    return kept
 
 
 def _numbers(body: list[Row]) -> np.ndarray:
@@ -131,7 +143,7 @@ def _numbers(body: list[Row]) -> np.ndarray:
 
     def number(line: int, cell: str) -> float:
         if not (match := NUMBER.fullmatch(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))):
-            raise ValueError(f"Line {line}: expected a plain number; got {cell[:40]!r}.")
+            raise ValueError(f"Line {line}: expected a plain number; got {cell[:40]!r}.{HINT}")
         return float(match[1]) / (100 if match[2] else 1)
 
     return np.array([[number(line, cell) for cell in cells] for line, cells in body])

@@ -23,7 +23,8 @@ def read(tmp_path, text, objectives=None):
         "gain  cost\n0.8   0.25\n0.5   1\n",
         "# means\nArm,gain,cost\n0,0.8,0.25\n1,0.5,1\n",
         ",gain,cost\n0,0.8,0.25\n1,0.5,1\n",
-        'drug,dose,gain,cost\n"A; B",5 mg,0.8,0.25\n"C, D; E",10 mg,0.5,1\n',
+        'drug,gain,dose,cost,notes\n"A; B",0.8,low,0.25,\n"C, D; E",0.5,high,1,\n',
+        "gain,cost\n8.0E-01,2.5E-01\n5.0E-01,1.0E+00\n",
     ],
 )
 def test_files_as_people_save_them(tmp_path, text):
@@ -57,8 +58,10 @@ def test_columns_can_be_chosen_by_name(tmp_path):
         ("O.8,0.3\n0.5,0.5\n", "Line 1: expected a plain number"),
         ("gain,cost\n$5,1\n$6,2\n", r"got '\$5'"),
         ("gain,cost\n,1\n0.5,2\n", "Line 2: expected a plain number; got ''"),
+        ("mass,cost\n5 kg,1\n6 kg,2\n", "got '5 kg'"),
+        ("arm,gain\nA,1\nB,2\nTotal,3\n", "Line 4, 'Total', looks like no arm"),
         ("gain,cost\nnan,1\n", "got 'nan'"),
-        ("gain,cost\n0.8\n0.5,0.5\n", "Line 2 has 1 cells"),
+        ("gain,cost\n0.8\n0.5,0.5\n", "Line 2: expected a plain number; got ''"),
         ("gain,cost\n0,8,0,3\n", "Line 2 has 4 cells"),
         ('gain,cost\n"1,234",5\n', "'1,234' is ambiguous"),
         ("0,1\n0.8,0.3\n", "could number the columns"),
