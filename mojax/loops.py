@@ -18,10 +18,19 @@ from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 MAX_UNROLLED = 6  # rows
+# For a top-level `jit`. Higher levels unroll short loops over the lanes into scalar code.
+CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_backend_optimization_level": 1}
 
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
+
+
+def tuned_jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """As `jax.jit`, for a kernel that only the host calls. No back end is started before then."""
+    plain = jax.jit(function, **options)
+    tuned = jax.jit(function, compiler_options=CPU_OPTIONS, **options)
+    return lambda *arguments: (tuned if on_cpu() else plain)(*arguments)
 
 
 def _call(function: Callable[..., Any], inputs: Any, carry: Any, **attributes: str) -> Any:

@@ -48,7 +48,9 @@ class Arms:
             ends = [checks.fitted("bounds", end, means.shape[1:]) for end in bounds]
             scale = ends[1] - ends[0]
             low = namespace(ends).where(np.array(objectives.minimized), -ends[1], ends[0])
-        spec = Spec(len(means), objectives.minimized, scale, low)
+        xp = namespace((means, scale))
+        unit = xp.where(scale > 0, scale, xp.ptp(means, axis=0))
+        spec = Spec(len(means), objectives.minimized, scale, unit, low)
         vars(self).update(means=means, objectives=objectives, spec=spec)
 
 
@@ -111,7 +113,7 @@ class Gaussian(Arms):
             deviations = namespace(spread).linalg.norm(spread, axis=2)
         else:
             deviations = _std(std, array.shape)
-            spread = deviations if np.ndim(std) == 2 else deviations[:1]
+            spread = deviations if checks.numbers("std", std).ndim == 2 else deviations[:1]
         vars(self)["spread"] = spread
         self._declare(array, objectives, minimize, std=deviations.max(0))
 
@@ -189,8 +191,7 @@ class Custom(Arms):
     """Rewards from `sample(key, arm)`, a JAX function that returns [objective].
 
     `means` serves the metrics alone. Policies are told either `bounds`, a pair (lowest, highest),
-    or `std`, each per objective or for all. To `vmap` over something that `sample` uses, bind it
-    with `jax.tree_util.Partial`.
+    or `std`, each per objective or for all.
     """
 
     function: Any
@@ -214,6 +215,15 @@ class Custom(Arms):
             self._declare(array, objectives, minimize, bounds=_bounds(bounds, array))
         else:
             self._declare(array, objectives, minimize, std=_std(std, array.shape).max(0))
+
+    @classmethod
+    def like(cls, arms: Arms, function: Any) -> "Custom":
+        """Returns `arms` with their rewards from `function`, which is a pytree."""
+        new = object.__new__(cls)
+        vars(new).update(
+            means=arms.means, objectives=arms.objectives, spec=arms.spec, function=function
+        )
+        return new
 
     def sample(self, key: jax.Array, arm: jax.Array) -> jax.Array:
         return jnp.asarray(self.function(key, arm), float)

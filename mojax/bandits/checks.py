@@ -1,4 +1,4 @@
-"""Checks of users' numbers, skipped for values that are traced. Host."""
+"""Checks of users' numbers. Under a trace, where nothing can be raised, bad ones become NaN."""
 
 import operator
 from collections.abc import Callable
@@ -13,11 +13,12 @@ MAX_ARMS, MAX_MEANS = 2**14, 2**18
 
 
 def numbers(
-    name: str, value: Any, expected: str = "finite", holds: Callable[[Any], Any] = np.isfinite
+    name: str, value: Any, expected: str = "finite", holds: Callable[[Any], Any] = lambda _: True
 ) -> Any:
     """Returns `value` as floats, in float64 unless it is traced."""
     if is_traced(value):
-        return jnp.asarray(value, float)
+        traced = jnp.asarray(value, float)
+        return jnp.where(jnp.isfinite(traced) & holds(traced), traced, jnp.nan)
     try:
         array = np.array(value, np.float64)
     except (TypeError, ValueError):

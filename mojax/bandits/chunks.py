@@ -1,7 +1,6 @@
 """Runs trials in chunks of lanes on all cores, a short stretch at a time. Host."""
 
 import concurrent.futures
-import functools
 import math
 import threading
 import time
@@ -10,8 +9,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from mojax.bandits.trials import Checkpoint, Record, Setting, Trial, advance, look, start
-from mojax.loops import on_cpu
+from mojax.bandits.trials import Checkpoint, Setting, Trial, advance, look, start
+from mojax.loops import on_cpu, tuned_jit
 from mojax.parallel import num_cores
 from mojax.progress import Progress
 
@@ -21,31 +20,22 @@ MAX_STOPS, MAX_STOP_BYTES = 128, 2**22  # of the checkpoints of one stretch
 MAX_BYTES = 2**33  # of a result
 
 
-@functools.cache
-def _compiled_advance() -> Any:
-    options = (
-        {
-            "xla_cpu_prefer_vector_width": 512,
-        }
-        if on_cpu()
-        else None
-    )
-    return jax.jit(advance, static_argnums=0, compiler_options=options)
+_advance = tuned_jit(advance)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _first(record: Record, setting: Setting) -> tuple[Trial, Checkpoint]:
+@jax.jit
+def _first(setting: Setting) -> tuple[Trial, Checkpoint]:
     trial = start(setting)
-    return trial, look(record, trial)
+    return trial, look(setting, trial)
 
 
 def _count_bytes(shapes: Any) -> int:
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
 
 
-def shapes_of(record: Record, setting: Setting, num_trials: int, num_checkpoints: int) -> Any:
+def shapes_of(setting: Setting, num_trials: int, num_checkpoints: int) -> Any:
     """Returns the shapes of one trial and one checkpoint, or refuses a result that is too large."""
-    trial, checkpoint = _first.eval_shape(record, setting)
+    trial, checkpoint = _first.eval_shape(setting)
     size = max(num_trials, LANES) * _count_bytes(trial)
     size += num_trials * num_checkpoints * _count_bytes(checkpoint)
     if size > MAX_BYTES:
@@ -59,8 +49,8 @@ def shapes_of(record: Record, setting: Setting, num_trials: int, num_checkpoints
 class Chunks:
     """One run. `setting` has a lane axis, and a seed for each trial."""
 
-    def __init__(self, record: Record, setting: Setting, steps: np.ndarray, shapes: Any) -> None:
-        self._record, self._steps, self._seeds = record, steps, np.asarray(setting.seed)
+    def __init__(self, setting: Setting, steps: np.ndarray, shapes: Any) -> None:
+        self._steps, self._seeds = steps, np.asarray(setting.seed)
         self._setting = jax.device_put(setting._replace(seed=self._seeds[:, :1]))
         self._x64, count = jax.enable_x64.value, setting.seed.shape[-1]
         self._lanes = LANES if on_cpu() else max(count, 2)
@@ -99,7 +89,7 @@ class Chunks:
         setting = self._setting._replace(seed=seeds)
         with jax.enable_x64(self._x64):
             resume = np.int32(now), trial
-            return _compiled_advance()(self._record, setting, stops.astype(np.int32), resume)
+            return _advance(setting, stops.astype(np.int32), resume)
 
     def _run_chunk(self, first: int) -> None:
         count = min(self._lanes, self._seeds.shape[-1] - first)

@@ -19,6 +19,7 @@ MAX_COUNTED = 32  # entries in one running count
 @jax.jit
 def pick(key: jax.Array, allowed: jax.Array) -> jax.Array:
     """Returns an arm drawn uniformly from those that `allowed` [arm] marks. One must be marked."""
+    allowed = jnp.asarray(allowed, bool)
     num_words = -(-len(allowed) // 32)
     num_bits = -(-len(allowed) // num_words)
     grid = jnp.pad(allowed.astype(jnp.uint32), (0, num_bits * num_words - len(allowed)))
@@ -61,6 +62,7 @@ def pick_undominated(key: jax.Array, index: jax.Array, *, strict: bool = False) 
     `strict`, larger everywhere. Equal arms never dominate each other. Give an arm that must be
     tried an infinite index.
     """
+    index = jnp.asarray(index)
     if index.ndim != 2:
         raise ValueError(f"`index` must be [arm, objective]; got shape {index.shape}.")
     # If it were computed twice, and rounded differently, an arm could dominate itself.

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 from typing import Any, NamedTuple, dataclass_transform
 
 import jax
@@ -24,16 +25,30 @@ class Choice(NamedTuple):
 class Policy:
     """Three pure functions of one trial.
 
-    A subclass is a frozen dataclass and a pytree. Fields declared as `int`, `bool` or `str`, or
-    with `static()`, are part of the compiled program. The rest can be traced and swept by `vmap`.
+    A subclass with no `__init__` is a frozen dataclass and a pytree. Fields declared as `int`,
+    `bool`, `str`, `Literal` or `Callable` are part of the compiled program. The rest can be traced.
     """
 
     def __init_subclass__(cls) -> None:
-        for name, kind in inspect.get_annotations(cls).items():
-            default = vars(cls).get(name, dataclasses.MISSING)
-            is_plain = getattr(kind, "__name__", kind) in ("int", "bool", "str")
-            if is_plain and not isinstance(default, dataclasses.Field):
+        if "__init__" in vars(cls):
+            return
+        declared = inspect.get_annotations(cls)
+        for name, kind in declared.items():
+            default, words = (
+                vars(cls).get(name, dataclasses.MISSING),
+                set(re.findall(r"\w+", str(kind))),
+            )
+            is_fixed = words & {"Literal", "Callable"} or (
+                words & {"int", "bool", "str"} and not words & {"float", "Array"}
+            )
+            if is_fixed and not isinstance(default, dataclasses.Field):
                 setattr(cls, name, static(default=default))
+        # A dataclass would ignore a new default that has no annotation.
+        for name, field in getattr(cls, "__dataclass_fields__", {}).items():
+            if name in vars(cls) and name not in declared:
+                cls.__annotations__[name] = field.type
+                options = {"kw_only": field.kw_only, "metadata": field.metadata}
+                setattr(cls, name, dataclasses.field(default=vars(cls)[name], **options))
         frozen(cls)
 
     def init(self, spec: Spec) -> Any:

@@ -37,6 +37,7 @@ class Runs:
 
     def scalarized_regret(self, weight: ArrayLike, reference: ArrayLike | None = None) -> Any:
         """The value lost against the best arm for one weight: Chebyshev's, given a reference."""
+        weight = checks.numbers("weight", weight)
         if np.ndim(weight) != 1:
             raise ValueError(
                 f"`weight` must be one weight [objective]; got shape {np.shape(weight)}."

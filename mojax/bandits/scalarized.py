@@ -60,7 +60,9 @@ class ScalarizedUCB1(Policy):
     def weights_for(self, spec: Spec) -> jax.Array:
         """Returns the weights [weight, objective] in use."""
         if self.weights is None:
-            return _grid(spec.num_objectives) / jnp.where(spec.scale > 0, spec.scale, jnp.inf)
+            grid, units = _grid(spec.num_objectives), jnp.where(spec.unit > 0, spec.unit, jnp.inf)
+            # A weight on constant objectives alone would tie all arms forever.
+            return jnp.where((grid / units).any(1, keepdims=True), grid, grid.mean(0)) / units
         if self.weights.shape[1] != spec.num_objectives:
             raise ValueError(
                 f"`weights` has {self.weights.shape[1]} objectives, but the arms have "
@@ -89,7 +91,7 @@ class ScalarizedUCB1(Policy):
             return jnp.where(np.array(spec.minimized), -point, point)
         # The arms that are best in some objective span the front, and take linear time to find.
         is_extreme = (means == means.max(0)).any(1, keepdims=True)
-        return jnp.where(is_extreme, means, jnp.inf).min(0) - MARGIN * spec.scale
+        return jnp.where(is_extreme, means, jnp.inf).min(0) - MARGIN * spec.unit
 
     def select(self, key: jax.Array, state: Averages) -> tuple[Choice, Averages]:
         to_draw, to_pick = jax.random.split(key)

@@ -1,6 +1,8 @@
 """`simulate`: many trials of one policy. On the host, or under the user's own trace."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -11,12 +13,12 @@ from mojax.arrays import is_traced
 from mojax.bandits import checks
 from mojax.bandits.arms import Arms
 from mojax.bandits.chunks import LANES, Chunks, shapes_of
+from mojax.bandits.hoist import Record, hoist_arms, hoist_policy
 from mojax.bandits.policy import Policy
 from mojax.bandits.runs import Runs
-from mojax.bandits.trials import Record, Setting, advance
+from mojax.bandits.trials import Setting, advance
 from mojax.loops import on_cpu
 from mojax.parallel import lanewise
-from mojax.pytree import frozen, static
 
 MAX_STEPS, MAX_TRIALS, MAX_CHECKPOINTS = 2**31 - 1, 2**24, 2**24
 MAX_SINGLE = 100  # of a mean over its objective's scale, in float32
@@ -57,18 +59,29 @@ def simulate(
     num_trials = checks.count("num_trials", num_trials, MAX_TRIALS)
     num_checkpoints = checks.count("num_checkpoints", num_checkpoints, MAX_CHECKPOINTS)
     steps = _checkpoints(num_steps, min(num_checkpoints, num_steps), spacing)
-    setting = Setting(_as_pytree(policy), arms, _seed(key))
+    names, seed = ("init", "select", "update"), _seed(key)
+    if isinstance(policy, type) or not all(callable(getattr(policy, name, None)) for name in names):
+        raise TypeError(f"`policy` must be an instance, such as ParetoUCB1Star(); got {policy!r}.")
 
+    def prepare() -> tuple[Setting, Any]:
+        hoisted, recorder = hoist_policy(policy, arms, record)
+        setting = Setting(hoisted, hoist_arms(arms), recorder, seed)
+        return setting, shapes_of(setting, num_trials, len(steps))
+
+    setting, shapes = prepare()
     if is_traced(setting):
-        shapes_of(record, setting, num_trials, len(steps))
-        trials, checkpoints = _run_traced(record, num_trials, setting, steps.astype(np.int32))
+        trials, checkpoints = _run_traced(num_trials, setting, steps.astype(np.int32))
     else:
-        with jax.enable_x64(jax.enable_x64.value or _needs_float64(arms)):
-            shapes = shapes_of(record, setting, num_trials, len(steps))
-            chunks = Chunks(record, _with_lanes(setting, num_trials, np), steps, shapes)
+        with contextlib.ExitStack() as stack:
+            if not jax.enable_x64.value and _needs_float64(arms):
+                stack.enter_context(_in_float64())
+                setting, shapes = prepare()
+            chunks = Chunks(_with_lanes(setting, num_trials, np), steps, shapes)
             chunks.run(progress)
         trials, checkpoints = chunks.trials, chunks.checkpoints
     valid = (trials.fault < 0) & (trials.pulls.sum(1) == num_steps)
+    for parameter in filter(is_traced, jax.tree.leaves(policy)):
+        valid &= (parameter == parameter).all()  # a check that cannot raise leaves NaN
     pulls, records = checkpoints
     return Runs(pulls, steps, records, trials.state, valid, arms.means, arms.objectives)
 
@@ -100,29 +113,20 @@ def _two_words(key: jax.Array) -> jax.Array:
 
 def _needs_float64(arms: Arms) -> bool:
     """Whether float32 would round the rewards by more than 1e-5 of their scale, or overflow."""
-    size, scale = np.abs(np.asarray(arms.means)).max(0), np.asarray(arms.spec.scale)
-    units = np.where(scale > 0, scale, np.ptp(np.asarray(arms.means), axis=0))
+    size, units = np.abs(np.asarray(arms.means)).max(0), np.asarray(arms.spec.unit)
     return bool(
         ((units > 0) & ((size > MAX_SINGLE * units) | (units < 1e-20) | (units > 1e20))).any()
     )
 
 
-@frozen
-class _Opaque:
-    """A policy that is no pytree. It may have changed since its last run, so each one compiles."""
-
-    init: Any = static()
-    select: Any = static()
-    update: Any = static()
-
-
-def _as_pytree(policy: Any) -> Any:
-    names = "init", "select", "update"
-    if isinstance(policy, type) or not all(callable(getattr(policy, name, None)) for name in names):
-        raise TypeError(f"`policy` must be an instance, such as ParetoUCB1Star(); got {policy!r}.")
-    if any(leaf is policy or callable(leaf) for leaf in jax.tree.leaves(policy)):
-        return _Opaque(*(functools.partial(getattr(policy, name)) for name in names))
-    return policy
+@contextlib.contextmanager
+def _in_float64() -> Iterator[None]:
+    try:
+        with jax.enable_x64(True):
+            yield
+    except TypeError as error:
+        error.add_note("`simulate` turned on float64, since the means are large for their scale.")
+        raise
 
 
 def _with_lanes(setting: Setting, num_trials: int, xp: Any) -> Setting:
@@ -132,14 +136,12 @@ def _with_lanes(setting: Setting, num_trials: int, xp: Any) -> Setting:
     return setting._replace(seed=setting.seed + offsets)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _run_traced(record: Record, num_trials: int, setting: Setting, steps: jax.Array) -> Any:
+@functools.partial(jax.jit, static_argnums=0)
+def _run_traced(num_trials: int, setting: Setting, steps: jax.Array) -> Any:
     def kernel(steps: jax.Array, setting: Setting) -> Any:
         # A `vmap` over the arms alone leaves a single trial's seed unbatched.
         num_lanes = max(leaf.shape[-1] for leaf in jax.tree.leaves(setting))
-        return advance(
-            record, setting._replace(seed=jnp.broadcast_to(setting.seed, (2, num_lanes))), steps
-        )
+        return advance(setting._replace(seed=jnp.broadcast_to(setting.seed, (2, num_lanes))), steps)
 
     run = lanewise(kernel, LANES if on_cpu() else MAX_TRIALS)
     inputs = jax.lax.stop_gradient(_with_lanes(setting, num_trials, jnp))

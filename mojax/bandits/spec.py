@@ -21,6 +21,7 @@ class Spec:
     num_arms: int = static()
     minimized: tuple[bool, ...] = static()  # [objective]
     scale: Any  # [objective]: the rewards' range, or twice their standard deviation
+    unit: Any  # [objective]: the scale or, where there is no noise, the range of the means
     low: Any = None  # [objective]: if given, oriented rewards lie in [low, low + scale]
 
     @property

@@ -1,7 +1,5 @@
 """Runs a batch of trials, one in each lane, through a list of steps. Traced."""
 
-import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -10,13 +8,12 @@ from jax import lax
 
 from mojax.arrays import Array
 from mojax.bandits.arms import Arms
+from mojax.bandits.hoist import Record
 from mojax.bandits.policy import Policy
 from mojax.loops import native
 from mojax.vectorise.interpret import Vectorised
-from mojax.vectorise.keys import as_key, is_key
+from mojax.vectorise.keys import as_key
 from mojax.vectorise.rules import with_lanes
-
-Record = Callable[[Any], Any] | None
 
 
 class Setting(NamedTuple):
@@ -24,6 +21,7 @@ class Setting(NamedTuple):
 
     policy: Policy
     arms: Arms
+    record: Record
     seed: Array  # [2]: the trial's own
 
 
@@ -45,45 +43,29 @@ def start(setting: Setting) -> Trial:
     return Trial(setting.policy.init(spec), jnp.zeros(spec.num_arms, jnp.int32), fault)
 
 
-def look(record: Record, trial: Trial) -> Checkpoint:
-    return Checkpoint(trial.pulls, record(trial.state) if record else None)
+def look(setting: Setting, trial: Trial) -> Checkpoint:
+    return Checkpoint(trial.pulls, setting.record(trial.state) if setting.record else None)
 
 
 def _step(setting: Setting, time: jax.Array, trial: Trial) -> Trial:
-    policy, arms, seed = setting
+    policy, arms, _, seed = setting
     # Threefry keys need only differ, so they are counted rather than derived by hashing.
     to_select, to_sample = (
         as_key(jnp.stack([seed[0], seed[1] + 2 * time.astype(jnp.uint32) + use])) for use in (0, 1)
     )
     choice, state = policy.select(to_select, trial.state)
-    arm = jnp.asarray(getattr(choice, "arm", 0.0))
-    if arm.shape or not jnp.issubdtype(arm.dtype, jnp.integer):
-        raise TypeError(
-            f"`select` must return (Choice(arm), state), with one integer arm; got {choice}."
-        )
-    reward = arms.sample(to_sample, arm.astype(jnp.int32))
+    arm = jnp.asarray(choice.arm, jnp.int32)
+    reward = arms.sample(to_sample, arm)
     is_allowed = arms.spec.admits(arms.spec.orient(reward))
+    state = policy.update(state, choice, reward)
     return Trial(
-        _like(trial.state, policy.update(state, choice, reward)),
+        jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), state, trial.state),
         trial.pulls + (jnp.arange(len(trial.pulls)) == arm),
-        jnp.where(is_allowed, trial.fault, arm.astype(jnp.int32)),
+        jnp.where(is_allowed, trial.fault, arm),
     )
 
 
-def _like(first: Any, later: Any) -> Any:
-    def describe(state: Any) -> Any:
-        return jax.tree.map(lambda x: f"{jax.typeof(x).dtype}{list(jnp.shape(x))}", state)
-
-    if jax.tree.flatten(describe(first)) != jax.tree.flatten(describe(later)):
-        raise TypeError(
-            f"A policy's state must keep its shapes and types. `init` gave {describe(first)}, "
-            f"but `update` gave {describe(later)}."
-        )
-    return later
-
-
 def advance(
-    record: Record,
     setting: Setting,
     stops: jax.Array,
     resume: tuple[jax.Array, Trial] | None = None,
@@ -110,13 +92,9 @@ def advance(
 
     def run_to(carry: tuple[jax.Array, Trial], stop: jax.Array) -> tuple[Any, Checkpoint]:
         now, trial = carry
-        is_native = step.is_native and not any(map(is_key, jax.tree.leaves((setting, trial))))
-        trial = (
-            native(run, setting, now, stop, carry=trial)
-            if is_native
-            else run(setting, now, stop, trial)
-        )
-        return (stop, trial), Vectorised(functools.partial(look, record), trial)(trial)
+        arguments = setting, now, stop
+        trial = native(run, *arguments, carry=trial) if step.is_native else run(*arguments, trial)
+        return (stop, trial), Vectorised(look, setting, trial)(setting, trial)
 
     (_, trial), checkpoints = lax.scan(run_to, (now, trial), stops)
     return jax.tree.map(lambda leaf: with_lanes(leaf, num_lanes), (trial, checkpoints))

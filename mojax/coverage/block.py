@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from mojax.arrays import accurate_sum
 from mojax.graphs.lookup import Lookup, selected_cells
-from mojax.loops import fold, gather, native
+from mojax.loops import fold, gather, native, tuned_jit
 from mojax.solvers.contract import Problem, Run, Steppable, advance, refill, start
 from mojax.solvers.tables import Tables
 
@@ -61,12 +61,7 @@ def blank_run(fixed: Fixed, inputs: jax.Array, warm_start: Any, dtype: Any) -> R
     return jax.tree.map(jnp.zeros_like, _start(fixed, inputs, warm_start, dtype))
 
 
-@functools.partial(
-    jax.jit,
-    static_argnums=3,
-    donate_argnums=4,
-    compiler_options={"xla_cpu_prefer_vector_width": 512},
-)
+@functools.partial(tuned_jit, static_argnums=3, donate_argnums=4)
 def run_block(fixed: Fixed, inputs: jax.Array, warm_start: Any, dtype: Any, run: Run) -> Any:
     """Returns the run, its readings, its actions, and float32 warm starts with the lanes first."""
 

@@ -48,17 +48,38 @@ def read_means(path: Path, objectives: Sequence[str] | None = None) -> Means:
 
 
 def _rows(text: str) -> list[Row]:
-    """Splits at the first of these that the last line has: tab, semicolon, comma, space."""
-    last = re.sub(r'"[^"]*"', "x", text.rstrip().rpartition("\n")[2].rpartition("\r")[2])
-    delimiter = next((mark for mark in "\t;, " if mark in last.strip()), ",")
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    """Splits at the first of these that the last row has: tab, semicolon, comma, space."""
+    lines = io.StringIO(text, newline=None).readlines()
+    last = next(
+        (line for line in reversed(lines) if line.strip() and not line.startswith("# ")), ""
+    )
+    last = re.sub(r'"[^"]*"', "x", last).strip()
+    has_decimal_commas = re.fullmatch(r"[^\s,]+(,\d+)?( +-?\d+(,\d+)?)+", last)
+    delimiter = next(
+        (mark for mark in "\t;, " if mark in last and not (mark == "," and has_decimal_commas)), ","
+    )
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows = []
     for record in reader:
         cells = [cell.strip() for cell in record]
         while cells and not cells[-1]:
             cells.pop()
-        if cells and not re.fullmatch(r"sep=.?|#.+", cells[0] if len(cells) == 1 else "", re.I):
+        if any(cells) and not cells[0].lower().startswith("sep="):
             rows.append((reader.line_num, cells))
+    # "# " starts a comment or, as NumPy writes it, a header: a first row as wide as the next.
+    comments = {line for line, _ in rows if lines[line - 1].startswith("# ")}
+    if len(rows) > 1 and comments & {rows[0][0], rows[1][0]} == {rows[0][0]}:
+        names = next(
+            csv.reader(
+                [lines[rows[0][0] - 1][2:].strip()], delimiter=delimiter, skipinitialspace=True
+            )
+        )
+        if len(names) == len(rows[1][1]) and all(map(NUMBER_LIKE.fullmatch, rows[1][1])):
+            rows[0], comments = (
+                (rows[0][0], [name.strip() for name in names]),
+                comments - {rows[0][0]},
+            )
+    rows = [row for row in rows if row[0] not in comments]
     if not rows:
         raise ValueError("The file has no rows.")
     return rows
@@ -91,11 +112,13 @@ def _header(line: int, cells: list[str]) -> list[str] | None:
     is_number = [bool(NUMBER_LIKE.fullmatch(cell)) for cell in cells]
     if not any(is_number) or fold(cells[0]) in LABELS - {""}:
         return cells
-    names = cells[not cells[0] :]
-    if len(names) > 1 and any(names == list(map(str, range(k, k + len(names)))) for k in (0, 1)):
+    # Such as 0,1,2 from pandas, or years.
+    names = cells[not is_number[0] :]
+    first = int(names[0]) if re.fullmatch("[01]|(19|20)[0-9]{2}", names[0]) else 0
+    if len(names) > 1 and names == list(map(str, range(first, first + len(names)))):
         if cells[0]:
             raise ValueError(
-                f"Line {line}, {','.join(cells)}, could number the columns or be an arm. "
+                f"Line {line}, {','.join(cells[:9])}, could number the columns or be an arm. "
                 "Start the file with a header of names."
             )
         return cells

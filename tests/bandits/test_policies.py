@@ -167,3 +167,18 @@ def test_only_chebyshev_finds_an_optimal_arm_inside_the_hull():
 
     assert linear < 30
     assert chebyshev > 300
+
+
+@pytest.mark.parametrize("name", ["linear", "chebyshev"])
+@pytest.mark.parametrize(
+    "costs", [[5e3, 1e3, 6e3, 9e3, 9e3, 9e3], [7] * 6], ids=["known", "constant"]
+)
+def test_default_weights_suit_an_objective_without_noise(name, costs):
+    means = np.column_stack([[1, 0.8, 0.1, 0, 0, 0], np.negative(costs)])
+
+    counts = pulls(
+        POLICIES[name], bandits.Gaussian(means, [0.1, 0]), num_steps=20_000, num_trials=8
+    )
+
+    assert counts[:, 2:].max() < 40
+    assert (counts[:, 1].min() > 5000) == (costs[1] < costs[0])

@@ -6,10 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.tree_util import Partial
 
 from mojax import bandits, loops
-from mojax.bandits import chunks
 
 KEY, POLICY, ARMS = jax.random.key(0), bandits.ParetoUCB1Star(), bandits.six_arms()
 
@@ -89,15 +87,17 @@ def test_one_program_sweeps_means_and_parameters():
             np.testing.assert_allclose([x[at] for x in summaries[name]], estimate, 1e-3, 1e-6)
 
 
-def test_a_trace_turns_bad_means_and_rewards_into_nan():
-    def run(mean, reward):
-        sample = Partial(lambda reward, key, arm: jnp.full(1, reward), reward)
-        arms = bandits.Custom(sample, jnp.array([[0.0], [mean]]), bounds=(0, 1))
-        return bandits.simulate(KEY, bandits.Uniform(), arms, 10, num_checkpoints=1).regret()[0, 0]
+def test_a_trace_turns_bad_numbers_into_nan():
+    def run(mean, reward, exploration):
+        policy = bandits.ParetoUCB1Star(exploration=exploration)
+        arms = bandits.Custom(
+            lambda key, arm: jnp.full(1, reward), jnp.array([[0.0], [mean]]), bounds=(0, 1)
+        )
+        return bandits.simulate(KEY, policy, arms, 10, num_checkpoints=1).regret()[0, 0]
 
-    regrets = jax.vmap(run)(jnp.array([0.5, 1.5, 0.5]), jnp.array([0.5, 0.5, jnp.nan]))
+    regrets = jax.vmap(run)(*jnp.array([[1, 1, 2], [1.5, 1, 2], [1, jnp.nan, 2], [1, 1, -1]]).T)
 
-    assert np.isnan(regrets).tolist() == [False, True, True]
+    assert np.isnan(regrets).tolist() == [False, True, True, True]
 
 
 def test_a_plain_object_is_run_as_it_is_now():
@@ -108,6 +108,64 @@ def test_a_plain_object_is_run_as_it_is_now():
     assert first.pulls[0, 0].tolist() == [0, 0, 9, 0, 0, 0]
     assert first.state["calls"].tolist() == [9, 9]
     assert bandits.simulate(KEY, policy, ARMS, 9, 2, 1).pulls[0, 0, 4] == 9
+
+
+def test_what_a_function_closes_over_is_read_at_each_run(compilations):
+    def sample(key, arm):
+        return jax.jit(lambda arm: jnp.asarray(inner)[arm])(arm) + outer[arm]
+
+    def means():
+        runs = bandits.simulate(KEY, POLICY, bandits.Custom(sample, [[0], [0]], std=1), 2)
+        return runs.state.means[0, :, 0].tolist()
+
+    inner, outer = np.array([[1.0], [2]]), jnp.array([[10.0], [20]])
+    assert means() == [11, 22]
+    outer = 2 * outer
+    compilations.clear()
+    assert means() == [21, 42]
+    assert not compilations
+    inner = 2 * inner
+    assert means() == [22, 44]
+
+
+def test_vmap_reaches_closures_and_plain_objects():
+    def run(arm, reward):
+        arms = bandits.Custom(lambda key, arm: jnp.full(1, reward), [[0], [0]], std=1)
+        last = Fixed(arm)
+        last.init, last.update = lambda spec: 0.0, lambda state, choice, reward: reward[0]
+        runs = bandits.simulate(KEY, last, arms, 3, 1, 1, record=lambda state: state + arm)
+        return runs.pulls[0, 0], runs.records[0, 0]
+
+    pulls, records = jax.vmap(run)(jnp.array([0, 1]), jnp.array([5.0, 7.0]))
+
+    assert (pulls.tolist(), records.tolist()) == ([[3, 0], [0, 3]], [5, 8])
+
+
+def test_a_state_may_hold_a_key_and_integers_of_any_width():
+    class Keeper(bandits.Policy):
+        def __init__(self, seed):
+            self.key = jax.random.key(seed)
+
+        def init(self, spec):
+            return self.key, jnp.int32(0)
+
+        def select(self, key, state):
+            return bandits.Choice(jax.random.randint(state[0], (), 0, 2)), (key, state[1])
+
+        def update(self, state, choice, reward):
+            return state[0], state[1] + choice.arm
+
+    runs = bandits.simulate(KEY, Keeper(1), bandits.Gaussian([[1e6], [1e6]], 1), 100, 8)
+
+    assert runs.state[1].tolist() == runs.pulls[:, -1, 1].tolist()
+    assert 40 < runs.state[1].mean() < 60
+
+
+def test_a_subclass_may_change_a_default_without_an_annotation():
+    class Greedy(bandits.ParetoUCB1Star):
+        exploration = 0.1
+
+    assert Greedy().exploration == 0.1
 
 
 def test_a_policy_may_use_any_jax_operation():
@@ -124,15 +182,16 @@ def test_a_policy_may_use_any_jax_operation():
     assert runs.pulls[:, 0].tolist() == [[0, 10, 10, 10, 10, 10]] * 3
 
 
+@pytest.mark.slow
 def test_the_form_for_other_devices_gives_the_same_trials(monkeypatch):
     expected = bandits.simulate(KEY, POLICY, ARMS, 300, 100).pulls
     monkeypatch.setattr(loops.jax, "default_backend", lambda: "gpu")
-    chunks._compiled_advance.cache_clear()
+    jax.clear_caches()
 
     try:
         np.testing.assert_array_equal(bandits.simulate(KEY, POLICY, ARMS, 300, 100).pulls, expected)
     finally:
-        chunks._compiled_advance.cache_clear()
+        jax.clear_caches()
 
 
 def test_progress_counts_pulls(capsys):
@@ -170,7 +229,7 @@ def rarely_nan(key, arm):
         ({"arms": ARMS.means}, "`arms` must be arms"),
         ({"policy": Fixed(6)}, "outside 0 to 5"),
         ({"policy": Fixed(1.0)}, "one integer arm"),
-        ({"policy": Fixed(0, 0.5)}, r"`init` gave .*int32.*`update` gave .*float32"),
+        ({"policy": Fixed(0, 0.5)}, r"`init` gave .*int.*`update` gave .*float"),
         ({"policy": bandits.ParetoUCB1Star}, "must be an instance"),
         ({"key": 0}, "`key` must be one JAX key"),
         ({"num_steps": 0}, "`num_steps` must be a whole number"),

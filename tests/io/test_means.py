@@ -24,6 +24,10 @@ def read(tmp_path, text, objectives=None):
         "# means\nArm,gain,cost\n0,0.8,0.25\n1,0.5,1\n",
         ",gain,cost\n0,0.8,0.25\n1,0.5,1\n",
         'drug,gain,dose,cost,notes\n"A; B",0.8,low,0.25,\n"C, D; E",0.5,high,1,\n',
+        "gain,cost\n0.8,0.25\n0.5,1\n# a note, at the end\n",
+        "gain cost\n0,8 0,25\n0,5 1\n",
+        "# gain cost\n8.0e-01 2.5e-01\n5.0e-01 1.0e+00\n",
+        "# gain,cost\n8.0e-01,2.5e-01\n5.0e-01,1.0e+00\n",
         "gain,cost\n8.0E-01,2.5E-01\n5.0E-01,1.0E+00\n",
     ],
 )
@@ -33,7 +37,7 @@ def test_files_as_people_save_them(tmp_path, text):
     assert (values.tolist(), names) == ([[0.8, 0.25], [0.5, 1]], ["gain", "cost"])
 
 
-@pytest.mark.parametrize("text", ["0.8,0.25\n0.5,1\n", "a,0.8,0.25\nb,0.5,1\n"])
+@pytest.mark.parametrize("text", ["0.8,0.25\n0.5,1\n", "a,0.8,0.25\nb,0.5,1\n", "8e-1,25e-2\n.5,1"])
 def test_the_header_is_optional(tmp_path, text):
     values, names = read(tmp_path, text)
 
@@ -53,7 +57,7 @@ def test_columns_can_be_chosen_by_name(tmp_path):
     [
         ("", "no rows"),
         ("gain,cost\n", "no arms"),
-        ("gain,cost\n0.8,O.3\n", "Line 2: expected a plain number; got 'O.3'"),
+        ("gain,cost\n0.8,O.3\n1,1\n", "Line 2: expected a plain number; got 'O.3'"),
         ("0.8,O.3\n0.5,0.5\n", "Line 1: expected a plain number"),
         ("O.8,0.3\n0.5,0.5\n", "Line 1: expected a plain number"),
         ("gain,cost\n$5,1\n$6,2\n", r"got '\$5'"),
@@ -65,6 +69,7 @@ def test_columns_can_be_chosen_by_name(tmp_path):
         ("gain,cost\n0,8,0,3\n", "Line 2 has 4 cells"),
         ('gain,cost\n"1,234",5\n', "'1,234' is ambiguous"),
         ("0,1\n0.8,0.3\n", "could number the columns"),
+        ("x,2020,2021\nA,0.8,0.3\n", "could number the columns"),
         ("1,0.8\n2,0.5\n3,0.1\n", "could number the arms"),
         ("gain,cost\n1,2\n".encode("utf-16"), "not UTF-8"),
     ],
