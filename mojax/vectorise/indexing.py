@@ -78,6 +78,18 @@ def _read(array: Any, indices: Indices) -> jax.Array:
     return jnp.ravel(array).at[places].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+def _disguise(array: jax.Array, indices: Indices) -> jax.Array:
+    """Returns `array` less a zero that LLVM cannot see through.
+
+    It would otherwise write only the changed lanes, and AMD's masked stores are slow before Zen 4.
+    No cube is 2, even after overflow.
+    """
+    if not on_cpu() or not indices or array.dtype == bool:
+        return array
+    index = next(iter(indices.values()))
+    return array - (index * index * index == 2).astype(array.dtype)
+
+
 def _write(
     array: Any, indices: Indices, values: Any, update: Callable[..., Any], *, clamp: bool
 ) -> jax.Array:
@@ -86,7 +98,7 @@ def _write(
     values = values.reshape(*_window(array.shape, indices)[:-1], values.shape[-1])
     if not on_cpu() or math.prod(array.shape[axis] for axis in indices) <= MAX_WRITTEN:
         hits = _hits(array.shape, near if clamp else indices)
-        return where(hits, update(array, values), array)
+        return where(hits, update(array, values), _disguise(array, indices))
 
     near = dict(zip(near, align(*near.values(), jnp.zeros(num_lanes)), strict=False))
     values, inside = with_lanes(values, num_lanes), with_lanes(inside | clamp, num_lanes)
