@@ -14,18 +14,28 @@ from bench.measure import alone, run_parts, timed
 VOLS, VELS = mojax.WeightedMiniBucket(i_bound=1), mojax.VariableElimination()
 
 
-def tables_of(seed, num_agents):
-    graph = mojax.random_graph(seed, num_agents)
-    return np.array(graph.structure.scopes[0]), graph.tables[0]
+def stacks_of(graph):
+    """Returns the plain arrays from which mojax and its peer both start."""
+    size = graph.num_actions.max()
+    assert (graph.num_actions == size).all()
+    pairs = zip(graph.structure.scopes, graph.tables, strict=True)
+    return [(np.array(s), t[:, *[slice(size)] * s.shape[1]]) for s, t in pairs]
 
 
-def from_tables(solver, scopes, tables):
-    return mojax.coverage_set(
-        mojax.from_factors([2] * (scopes.max() + 1), [(scopes, tables)]), solver
-    )
+def papers_graphs(count, num_agents, num_actions=2):
+    graphs = (mojax.random_graph(k, num_agents, num_actions=num_actions) for k in range(count))
+    return f"{count} graphs of {num_agents} agents, {num_actions} actions", [
+        *map(stacks_of, graphs)
+    ]
 
 
-def _run_alone(solver, num_agents, num_graphs):
+def from_tables(solver, stacks, rtol):
+    num_agents = 1 + max(scopes.max() for scopes, _ in stacks)
+    graph = mojax.from_factors([stacks[0][1].shape[1]] * num_agents, stacks)
+    return mojax.coverage_set(graph, solver, rtol=rtol)
+
+
+def _run_alone(solver, problems, rtol):
     """Solves each graph twice: as it comes, then with its programs compiled but no plan kept."""
     compilations = []
     jax.monitoring.register_event_duration_secs_listener(
@@ -33,13 +43,13 @@ def _run_alone(solver, num_agents, num_graphs):
             name.endswith("backend_compile_duration") and compilations.append(name)
         )
     )
-    problems, rows = [tables_of(seed, num_agents) for seed in range(num_graphs)], []
+    rows = []
     for problem in problems:
         compilations.clear()
-        first, _ = timed(from_tables, solver, *problem)
+        first, _ = timed(from_tables, solver, problem, rtol)
         compiled = bool(compilations)
         forget_plans()
-        later, ccs = timed(from_tables, solver, *problem)
+        later, ccs = timed(from_tables, solver, problem, rtol)
         rows.append((first, later, compiled, ccs))
     return rows
 
@@ -51,34 +61,36 @@ def forget_plans():
                 value.cache_clear()
 
 
-def beside_toulbar2(solver, num_agents, num_graphs):
+def beside_toulbar2(solver, title, problems, rtol=0.0):
     """Runs mojax in a new process, then toulbar2, and checks that they agree."""
-    rows, peak = alone(_run_alone, solver, num_agents, num_graphs)
+    rows, peak = alone(_run_alone, solver, problems, rtol)
     first, later, compiled, results = map(list, zip(*rows, strict=True))
     theirs, losses, counts = [], [], []
     with toulbar2_route.warm_pool() as pool:
 
         def route(seed, vac):
-            return timed(toulbar2_route.coverage_set, pool, *tables_of(seed, num_agents), vac)
+            return timed(toulbar2_route.coverage_set, pool, problems[seed], vac, rtol)
 
-        vac = min((0, 1), key=lambda vac: route(0, vac)[0] + route(1, vac)[0])
+        vac = min((0, 1), key=lambda vac: route(0, vac)[0] + route(-1, vac)[0])
         for seed, ccs in enumerate(results):
             seconds, (payoffs, weights) = route(seed, vac)
             best = (weights @ payoffs.T).max(1)
             loss = best - ccs.value(weights)
             assert loss.max() <= ccs.epsilon, "toulbar2 found a loss above our certificate"
-            assert loss.min() > -1e-3, "we found a value above toulbar2's optimum"
+            assert (loss > -1e-3 - rtol * best).all(), "we found a value above toulbar2's optimum"
+            assert solver or ccs.status == "converged"
             theirs.append(seconds)
             losses.append((loss / best).max())
             counts.append(len(payoffs))
 
     ratios = np.divide(theirs, later)
     print(
-        f"{type(solver).__name__}, {num_graphs} graphs of {num_agents} agents\n"
+        f"{type(results[0].solver).__name__}, rtol={rtol:g}, {title}\n"
         f"  once compiled {np.mean(later):.3f} s; "
         f"toulbar2 route (vac={vac}) {np.mean(theirs):.3f} s; "
         f"{sum(theirs) / sum(later):.2f}x (by graph {ratios.min():.2f}x to {ratios.max():.2f}x)\n"
-        f"  first call {first[0]:.2f} s, of which compiling {first[0] - later[0]:.2f} s; "
+        f"  first call {first[0]:.2f} s, of which compiling {first[0] - later[0]:.2f} s "
+        f"(toulbar2 route on that graph {theirs[0]:.2f} s); "
         f"{sum(compiled[1:])} of the other graphs compiled anything; "
         f"mean with compiling {np.mean(first):.3f} s; peak memory {peak:.2f} GiB\n"
         f"  mean relative_epsilon {np.mean([ccs.relative_epsilon for ccs in results]):.3%}; "
@@ -105,8 +117,10 @@ def linear_support(count=10_000):
 
 def main():
     parts = {
-        "vols": lambda count: beside_toulbar2(VOLS, 150, count),
-        "vels": lambda count: [beside_toulbar2(VELS, size, count) for size in (10, 30, 70, 100)],
+        "vols": lambda count: beside_toulbar2(VOLS, *papers_graphs(count, 150)),
+        "vels": lambda count: [
+            beside_toulbar2(VELS, *papers_graphs(count, size)) for size in (10, 30, 70, 100)
+        ],
         "weights": lambda _: per_weight.compare(
             [mojax.random_graph(seed, 150) for seed in range(3)]
         ),

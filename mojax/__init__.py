@@ -6,15 +6,21 @@ from mojax.coverage.linear_support import LinearSupport
 from mojax.coverage.result import Coverage, CoverageSet, Status
 from mojax.graphs.factors import from_factors
 from mojax.graphs.graph import Graph, payoff
+from mojax.graphs.mining import mining_day
 from mojax.graphs.random import random_graph
 from mojax.io.read import read
-from mojax.solvers.elimination.solver import TooWideError, VariableElimination
-from mojax.solvers.messages.mini_bucket import WeightedMiniBucket
+from mojax.solvers.dual.solver import DualDecomposition
+from mojax.solvers.elimination.solver import VariableElimination
+from mojax.solvers.mini_bucket import WeightedMiniBucket
+from mojax.solvers.options import TooWideError
+from mojax.solvers.search.solver import BranchAndBound
 from mojax.solvers.solver import Solution, SolutionStatus, Solver
 
 __all__ = [
+    "BranchAndBound",
     "Coverage",
     "CoverageSet",
+    "DualDecomposition",
     "Graph",
     "InfeasibleError",
     "LinearSupport",
@@ -29,6 +35,7 @@ __all__ = [
     "bandits",
     "coverage_set",
     "from_factors",
+    "mining_day",
     "payoff",
     "random_graph",
     "read",

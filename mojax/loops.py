@@ -117,6 +117,52 @@ def add_rows(array: jax.Array, start: Any, values: jax.Array) -> jax.Array:
     return set_rows(array, start, rows(array, start, len(values)) + values)
 
 
+def read_lanes(array: jax.Array, store: jax.Array, entries: jax.Array, start: int = 0) -> jax.Array:
+    """Copies each lane's entry of `store` [entry, row] into `array` [row, lane], from `start`.
+
+    A lane whose entry is -1 stays as it is, and on a CPU takes no time.
+    """
+    if not on_cpu():
+        span = slice(start, start + store.shape[1])
+        return array.at[span].set(jnp.where(entries >= 0, store[entries].T, array[span]))
+
+    def read(lane: jax.Array, entry: jax.Array, array: jax.Array) -> jax.Array:
+        column, corner = row(store, entry)[:, None], (jnp.int32(start), lane)
+        return lax.dynamic_update_slice(array, column, corner, allow_negative_indices=False)
+
+    return _for_each_entry(entries, read, array)
+
+
+def write_lanes(
+    store: jax.Array, array: jax.Array, entries: jax.Array, start: int = 0
+) -> jax.Array:
+    """The reverse of `read_lanes`. Where `array` is -inf, `store` keeps what it has."""
+    span = slice(start, start + store.shape[1])
+    if not on_cpu():
+        lanes = jnp.where(entries >= 0, jnp.arange(len(entries)), -1)
+        lanes = jnp.full(len(store), -1).at[entries].max(lanes)
+        new = array[span, lanes].T
+        return jnp.where((lanes[:, None] >= 0) & (new > -jnp.inf), new, store)
+
+    def write(lane: jax.Array, entry: jax.Array, store: jax.Array) -> jax.Array:
+        new = lax.dynamic_index_in_dim(array, lane, 1, allow_negative_indices=False)[span].T
+        return set_rows(store, entry, jnp.where(new > -jnp.inf, new, rows(store, entry, 1)))
+
+    return _for_each_entry(entries, write, store)
+
+
+def _for_each_entry(entries: jax.Array, update: Callable[..., Any], carry: Any) -> Any:
+    def visit(lane: jax.Array, carry: Any) -> Any:
+        entry = row(entries, lane)
+        # A loop of one turn or none: unlike `cond`, it leaves a large array in place.
+        turns = (entry >= 0).astype(jnp.int32)
+        return lax.fori_loop(
+            jnp.int32(0), turns, lambda k, x: update(lane + k, entry + k, x), carry
+        )
+
+    return lax.fori_loop(jnp.int32(0), jnp.int32(len(entries)), visit, carry)
+
+
 def _larger(first: jax.Array, second: jax.Array) -> jax.Array:
     return jnp.where(first > second, first, second)  # `maximum` spends instructions on NaN
 

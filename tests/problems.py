@@ -4,14 +4,35 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from scipy.optimize import linprog
+from scipy.sparse import lil_array
 
 import mojax
 
-SOLVERS = [mojax.VariableElimination(), mojax.WeightedMiniBucket()]
-SOLVER_IDS = ["ve", "wmb"]
+NAMED_SOLVERS = {
+    "ve": mojax.VariableElimination(),
+    "wmb": mojax.WeightedMiniBucket(),
+    "wmb2": mojax.WeightedMiniBucket(i_bound=2),
+    "dual": mojax.DualDecomposition(),
+    "smooth": mojax.DualDecomposition(smooth=True),
+    "search": mojax.BranchAndBound(),
+    "search1": mojax.BranchAndBound(i_bound=1),  # which must branch even on a small graph
+}
+EXACT, BOUNDED, SEARCH = (NAMED_SOLVERS[name] for name in ("ve", "wmb", "search"))
 DIFFER = np.array([[-np.inf, 0.0], [0.0, -np.inf]])[..., None]  # two agents must differ
 TRIANGLE = [(0, 1), (1, 2), (0, 2)]
+
+
+def solvers(*quick):
+    """Runs a test with every solver. All but those named are slow."""
+    marks = {name: () if name in quick else pytest.mark.slow for name in NAMED_SOLVERS}
+    cases = [pytest.param(s, id=name, marks=marks[name]) for name, s in NAMED_SOLVERS.items()]
+    return pytest.mark.parametrize("solver", cases)
+
+
+def is_exact(solver):
+    return isinstance(solver, mojax.VariableElimination | mojax.BranchAndBound)
 
 
 class Problem(NamedTuple):
@@ -132,3 +153,42 @@ def run_oracle(vectors, max_weights=None, **options):
         best = (weights @ (signed - signed.max(0)).T).argmax(1)
         ols.tell(weights, vectors[best], solutions=best.tolist())
     return ols.result()
+
+
+def relaxation(problem, weight):
+    """Returns the optimum over the local polytope, by HiGHS, or -inf if that is empty."""
+    merged = {}
+    for scope, table in problem.factors:
+        signed = table * problem.signs
+        values = np.where(np.isfinite(signed).all(-1), np.nan_to_num(signed) @ weight, -np.inf)
+        values = values.transpose(np.argsort(scope)).squeeze()
+        key = tuple(sorted(agent for agent in scope if problem.actions[agent] > 1))
+        merged[key] = merged.get(key, 0) + values
+
+    starts = np.cumsum([0, *problem.actions])
+    costs, equations = (
+        [np.zeros(starts[-1])],
+        [(range(*s), [], 1) for s in itertools.pairwise(starts)],
+    )
+    for scope, values in merged.items():
+        cells = sum(map(len, costs)) + np.arange(values.size).reshape(values.shape)
+        costs.append(values.ravel())
+        equations.append((cells.ravel(), [], 1))
+        for axis, agent in enumerate(scope):
+            for action in range(problem.actions[agent]):
+                equations.append((cells.take(action, axis).ravel(), [starts[agent] + action], 0))
+    costs = np.concatenate(costs)
+    matrix, allowed = lil_array((len(equations), len(costs))), costs > -np.inf
+    for row, (plus, minus, _) in enumerate(equations):
+        matrix[row, plus], matrix[row, minus] = 1, -1
+    totals, bounds = [total for *_, total in equations], np.outer(allowed, [0, 1])
+    result = linprog(-np.where(allowed, costs, 0), A_eq=matrix, b_eq=totals, bounds=bounds)
+    return -result.fun if result.success else -np.inf
+
+
+def random_problem(*arguments, **options):
+    graph = mojax.random_graph(*arguments, **options)
+    size = graph.num_actions[0]
+    tables = graph.tables[0][:, :size, :size]
+    factors = list(zip(map(tuple, graph.structure.scopes[0]), tables, strict=True))
+    return Problem(graph.num_actions.tolist(), factors, np.ones(graph.num_objectives))

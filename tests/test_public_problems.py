@@ -5,15 +5,21 @@ import pytest
 
 import mojax
 from tests import datasets
-from tests.problems import SOLVERS, assert_same_vectors, true_loss
+from tests.problems import (
+    BOUNDED,
+    EXACT,
+    SEARCH,
+    assert_same_vectors,
+    true_loss,
+)
 
-EXACT, BOUNDED = SOLVERS
 
-
-def check_both_solvers(graph, expected):
+def check_solvers(graph, expected):
     exact = mojax.coverage_set(graph, EXACT)
     assert exact.status == "converged"
     assert_same_vectors(exact.payoffs, expected, atol=1e-9)
+
+    assert_same_vectors(mojax.coverage_set(graph, SEARCH).payoffs, expected, atol=1e-9)
 
     bounded, weights = mojax.coverage_set(graph, BOUNDED), exact.history.weight
     assert (exact.value(weights) - bounded.value(weights)).max() <= bounded.epsilon < np.inf
@@ -27,7 +33,7 @@ def test_max_cut(data, name, count):
     )
 
     assert len(expected) == count
-    check_both_solvers(graph, expected)
+    check_solvers(graph, expected)
 
 
 def test_max_cut_in_whole_numbers_gives_the_hull_of_the_published_front(data):
@@ -49,23 +55,25 @@ def test_max_cut_in_whole_numbers_gives_the_hull_of_the_published_front(data):
 def test_landscapes(data, name):
     graph = datasets.landscape(data / f"rmnk/{name}.dat")
 
-    check_both_solvers(
+    check_solvers(
         graph, datasets.published_set(data / f"rmnk/derived/{name}.ccs.tsv", graph.num_objectives)
     )
 
 
 @pytest.mark.parametrize("name", ["2mis100_300A", "2mis100_300E", "2mis100_500A", "2spp100_300A"])
-def test_epsilon_covers_the_true_loss_on_set_packing(data, name):
+def test_set_packing(data, name):
     graph = datasets.set_packing(data / f"voptlib_spp/{name}.dat")
     front = np.array((data / f"voptlib_spp/{name}.01").read_text().split(), float).reshape(-1, 2)
+    expected = datasets.published_set(data / f"voptlib_spp/derived/{name}.ccs.tsv", 2)
 
-    ccs = mojax.coverage_set(graph)
+    exact, bounded = mojax.coverage_set(graph), mojax.coverage_set(graph, BOUNDED)
 
-    assert (
-        true_loss(front, ccs.payoffs) <= ccs.epsilon < graph.tables[0].sum((0, 1)).max()
-    )  # all rewards
-    np.testing.assert_array_equal(mojax.payoff(graph, ccs.actions), ccs.payoffs)
-    assert all((front >= vector).all(1).any() for vector in ccs.payoffs)
+    assert exact.status == "converged"
+    assert_same_vectors(exact.payoffs, expected)
+    assert true_loss(front, exact.payoffs) <= exact.epsilon < 1e-9
+    assert true_loss(front, bounded.payoffs) <= bounded.epsilon < graph.tables[0].sum((0, 1)).max()
+    for ccs in exact, bounded:
+        np.testing.assert_array_equal(mojax.payoff(graph, ccs.actions), ccs.payoffs)
 
 
 # The natural log of the optimum without evidence, from the folder's MANIFEST.tsv.

@@ -1,6 +1,7 @@
 """`mojax solve`."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 from mojax.cli.options import names_or_positions, numbers
@@ -11,11 +12,19 @@ from mojax.graphs.random import random_graph
 from mojax.io.export import WRITERS, export
 from mojax.io.files import check_destination
 from mojax.io.read import default_names, read
+from mojax.solvers.dual.solver import DualDecomposition
 from mojax.solvers.elimination.solver import VariableElimination
-from mojax.solvers.messages.mini_bucket import WeightedMiniBucket
+from mojax.solvers.mini_bucket import WeightedMiniBucket
+from mojax.solvers.search.solver import BranchAndBound
+from mojax.solvers.solver import Solver
 
 SUMMARY = "Finds the convex coverage set of a graph, with a certified error."
-SOLVERS = {"auto": None, "ve": VariableElimination(), "wmb": WeightedMiniBucket()}
+SOLVERS: dict[str, Callable[..., Solver]] = {
+    "ve": VariableElimination,
+    "bnb": BranchAndBound,
+    "wmb": WeightedMiniBucket,
+    "dual": DualDecomposition,
+}
 GENERATOR_OPTIONS = {
     "seed": "its seed (default 0)",
     "num_factors": "default 1.8 for each agent",
@@ -35,7 +44,13 @@ def declare(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="a file's name without its suffix, or its position from 0; may be repeated",
     )
-    add("--solver", choices=SOLVERS, default="auto", help="variable elimination or mini-buckets")
+    add(
+        "--solver",
+        choices=["auto", *SOLVERS],
+        default="auto",
+        help="variable elimination, branch and bound, mini-buckets or dual decomposition",
+    )
+    add("--i-bound", type=int, metavar="N", help="for wmb or bnb")
     add(
         "--atol",
         type=numbers,
@@ -70,13 +85,21 @@ def _graph(arguments: argparse.Namespace) -> Graph:
     return read(*arguments.files, minimize=chosen)
 
 
+def _solver(arguments: argparse.Namespace) -> Solver | None:
+    if arguments.i_bound is None:
+        return None if arguments.solver == "auto" else SOLVERS[arguments.solver]()
+    if arguments.solver not in ("wmb", "bnb"):
+        raise ValueError("--i-bound needs --solver wmb or --solver bnb.")
+    return SOLVERS[arguments.solver](i_bound=arguments.i_bound)
+
+
 def run(arguments: argparse.Namespace) -> int:
     if arguments.output:
         check_destination(arguments.output, WRITERS)
-    graph = _graph(arguments)
+    solver, graph = _solver(arguments), _graph(arguments)
     ccs = coverage_set(
         graph,
-        SOLVERS[arguments.solver],
+        solver,
         atol=arguments.atol[0] if len(arguments.atol) == 1 else arguments.atol,
         rtol=arguments.rtol,
         time_limit=arguments.time_limit,

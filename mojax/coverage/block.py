@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from mojax.arrays import accurate_sum
 from mojax.graphs.lookup import Lookup, selected_cells
 from mojax.loops import fold, gather, native, tuned_jit
+from mojax.solvers import contract
 from mojax.solvers.contract import Problem, Run, Steppable, advance, refill, start
 from mojax.solvers.tables import Tables
 
@@ -56,9 +58,15 @@ def _start(fixed: Fixed, inputs: jax.Array, warm_start: Any, dtype: Any) -> Run:
     return start(fixed.solver, fixed.plan, problem, dtype)
 
 
-@functools.partial(jax.jit, static_argnums=3)
-def blank_run(fixed: Fixed, inputs: jax.Array, warm_start: Any, dtype: Any) -> Run:
-    return jax.tree.map(jnp.zeros_like, _start(fixed, inputs, warm_start, dtype))
+_start_jitted = jax.jit(_start, static_argnums=3)  # for its cache of shapes
+
+
+def blank_run(fixed: Fixed, inputs: Any, warm_start: Any, dtype: Any) -> Run:
+    shapes = _start_jitted.eval_shape(fixed, inputs, warm_start, dtype)
+    # Copies, since a buffer that NumPy owns could not be updated in place.
+    return jax.tree.map(
+        lambda x: jax.device_put(np.zeros(x.shape, x.dtype), may_alias=False), shapes
+    )
 
 
 @functools.partial(tuned_jit, static_argnums=3, donate_argnums=4)
@@ -80,15 +88,17 @@ def run_block(fixed: Fixed, inputs: jax.Array, warm_start: Any, dtype: Any, run:
         run = run._replace(done=run.done | (orders.role == IDLE))
         run = advance(fixed.solver, fixed.plan, run, orders.max_steps[0], orders.max_running[0])
 
-        report = run.report
+        report = contract.report(fixed.solver, fixed.plan, run)
         entries = gather(fixed.cells, selected_cells(fixed.lookup, report.action))
         payoffs = accurate_sum(entries, functools.partial(fold, "add"))
         readings = Readings(
-            report.lower, report.upper, report.rounding, run.steps, run.done, report.exhausted
+            report.lower, report.upper, report.rounding, report.steps, run.done, report.exhausted
         )
         warm_start = jax.tree.map(
             lambda x: jnp.moveaxis(x, -1, 0).astype(jnp.float32), report.warm_start
         )
         return run, jnp.vstack([*readings, payoffs.T]), report.action, warm_start
 
+    if not fixed.solver.is_native:
+        return work(fixed, inputs, warm_start, run)
     return native(work, fixed, inputs, warm_start, carry=run)

@@ -28,6 +28,14 @@ class Certificate(NamedTuple):
     scaled_epsilon: float
 
 
+class Aim(NamedTuple):
+    """How far one round goes. Each field is a fraction of the worst gap."""
+
+    tolerance: float = 0.0  # at which the oracle may stop
+    again: float = 0.0  # the least gap for which a corner is solved again
+    first: float = 0.0  # the least gap for which it is solved at all
+
+
 class Envelope:
     """A view of one set of vectors and one set of solves. Arrays are [corner] unless marked."""
 
@@ -71,23 +79,22 @@ class Envelope:
     def closed(self) -> np.ndarray:
         return self.gaps <= self.tolerance
 
-    def worthwhile(self, roughness: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+    def worthwhile(self, aim: Aim = Aim()) -> tuple[np.ndarray, np.ndarray]:
         """Returns the open corners at which the oracle may do better, and a tolerance for each.
 
         The most promising come first. Tightening a corner far below the worst cannot change the
-        certificate, so its tolerance is at least `roughness` times the worst gap, by whichever
-        measure is strictest.
+        certificate, so `aim` is relative to the worst gap, by whichever measure is strictest.
         """
         slack = np.where(self.rows < 0, np.inf, self._solves.slack[self.rows])
-        rough = np.zeros(len(slack))
-        if roughness and self._solves.bounded:
+        unit = np.zeros(len(slack))
+        if aim.tolerance and self._solves.bounded:
             gaps = np.where(self.closed, 0, self.gaps)
             worst = [(_divide(gaps, divisor).max(), divisor) for divisor in self._divisors]
             if worst[-1][0] > NEARLY_EXACT:
-                rough = roughness * np.min([loss * by for loss, by in worst if loss < np.inf], 0)
-        tolerance = np.maximum(self.tolerance, rough)
-        again = (slack > tolerance) & (self.gaps > 2 * rough)
-        chosen = np.flatnonzero(~self.closed & ((slack == np.inf) | again))
+                unit = np.min([loss * by for loss, by in worst if loss < np.inf], 0)
+        tolerance = np.maximum(self.tolerance, aim.tolerance * unit)
+        least = np.where(slack == np.inf, aim.first, aim.again) * unit
+        chosen = np.flatnonzero(~self.closed & (slack > tolerance) & (self.gaps > least))
 
         # In the frame's units, so that the objective with the largest numbers does not go first.
         promise = (self.gaps - self.tolerance)[chosen] / (self.weights[chosen] @ self.frame.scale)

@@ -1,7 +1,7 @@
 """Solves a batch of weights on all cores, refilling lanes as they finish. Host.
 
-A lane's result does not depend on the other lanes, so it does not matter which thread takes which
-weight. A solver that refines its bounds works in float32, at twice the speed, until a corner needs
+Each thread takes a fixed share of the weights, so a run does not depend on their timing.
+A solver that refines its bounds works in float32, at twice the speed, until a corner needs
 more. Bounds and payoffs come back in float64, in a scope of our own.
 """
 
@@ -39,6 +39,11 @@ class Outcomes(NamedTuple):
     reuse_distance: np.ndarray
 
 
+class Limits(NamedTuple):
+    deadline: float  # on `time.monotonic`
+    max_steps: float  # for one weight; checked between blocks
+
+
 class Lanes:
     """Runs one solver on one graph. Close it to end its threads."""
 
@@ -46,12 +51,14 @@ class Lanes:
         plan = solver.plan(graph.structure)
         self.tables, self.capacity = centre(graph), solver.capacity(plan)
         self.num_finished = 0
-        self._deadline, self._num_agents = np.inf, graph.num_agents
+        self._num_agents = graph.num_agents
         self._warm_starts = WarmStarts(reuse, solver.cold_start(plan), graph.num_objectives)
         # With one or two objectives, a round has few corners.
         self._num_lanes = min(self.capacity.lanes, {1: 1, 2: 32}.get(graph.num_objectives, 2**30))
         self._dtype = (
-            np.float32 if self.capacity.refines and _suits_float32(self.tables) else np.float64
+            np.float32
+            if self.capacity.refines and not self.capacity.workers and _suits_float32(self.tables)
+            else np.float64
         )
         self._blurred = np.empty(0, np.int64)  # rows whose gap is too small for float32 to see
         with jax.enable_x64(True):
@@ -63,7 +70,6 @@ class Lanes:
         self._runs: list[Any] = [None] * min(num_cores() if on_cpu() else 1, self.capacity.batches)
         self._pool = ThreadPoolExecutor(len(self._runs), thread_name_prefix="mojax")
         self._lock, self._stop = threading.Lock(), threading.Event()
-        self._next = 0
 
     def close(self) -> None:
         self._stop.set()
@@ -74,7 +80,7 @@ class Lanes:
         return self._stop.is_set()
 
     def solve(
-        self, search: Search, batch: Batch, deadline: float, tick: Callable[[], None]
+        self, search: Search, batch: Batch, limits: Limits, tick: Callable[[], None]
     ) -> Outcomes:
         """Works until the deadline or Ctrl-C, calling `tick` now and then.
 
@@ -86,10 +92,13 @@ class Lanes:
         batch, count, size = batch._replace(mixture=mixture), len(batch.rows), len(Readings._fields)
         numbers = np.zeros((size + batch.weights.shape[1], count))
         actions = np.zeros((count, self._num_agents), np.int32)
-        self._next, self._deadline, workers = 0, deadline, []
+        # A search can fill its lanes from a single weight.
+        wanted = count if self.capacity.workers else -(-count // self._num_lanes)
+        num_threads, workers = min(len(self._runs), wanted), []
         try:
-            for index in range(min(len(self._runs), -(-count // self._num_lanes))):
-                workers.append(self._pool.submit(self._work, index, batch, numbers, actions))
+            for index in range(num_threads):
+                task = index, np.arange(index, count, num_threads), batch, limits
+                workers.append(self._pool.submit(self._work, *task, (numbers, actions)))
             while wait(workers, timeout=0.1).not_done:
                 tick()
         except KeyboardInterrupt:
@@ -98,7 +107,7 @@ class Lanes:
             worker.result()
 
         lower, upper, rounding, steps, done, exhausted = numbers[:size]
-        slack = np.where(exhausted, 0, np.where(done, batch.tolerance, ANY_GAP))
+        slack = np.where(exhausted, 0, np.where(done, batch.tolerance, np.inf))
         if self._dtype == np.float32:
             blurred = upper <= np.maximum(lower, batch.known) + 4 * rounding
             self._blurred = np.append(self._blurred, batch.rows[blurred])
@@ -115,24 +124,21 @@ class Lanes:
             distances,
         )
 
-    def _take(self, wanted: int, count: int) -> np.ndarray:
-        with self._lock:
-            first, self._next = self._next, min(self._next + wanted, count)
-            return np.arange(first, self._next)
-
-    def _work(self, index: int, batch: Batch, numbers: np.ndarray, actions: np.ndarray) -> None:
-        count = len(batch.rows)
+    def _work(
+        self, index: int, queue: np.ndarray, batch: Batch, limits: Limits, results: Any
+    ) -> None:
+        numbers, actions = results
         jobs = np.full(self._num_lanes, -1)  # the weight in each lane
         while True:
             roles, free = np.where(jobs < 0, IDLE, BUSY), np.flatnonzero(jobs < 0)
-            new = self._take(len(free), count)
+            new, queue = queue[: len(free)], queue[len(free) :]
             jobs[free[: len(new)]], roles[free[: len(new)]] = new, FRESH
             if (roles == IDLE).all():
                 return
             # A refill costs about a step, so wait until most lanes are free.
-            limits = self.capacity.steps, len(jobs) // 4 if self._next < count else 0
+            block = self.capacity.steps, len(jobs) // 4 if len(queue) else 0
             # A lane aims a little inside the tolerance, which the host judges with other rounding.
-            orders = Orders(roles, batch.known[jobs], 0.999 * batch.tolerance[jobs], *limits)
+            orders = Orders(roles, batch.known[jobs], 0.999 * batch.tolerance[jobs], *block)
             inputs = np.vstack([*np.broadcast_arrays(*orders), batch.weights[jobs].T])
             warm_start = self._warm_starts.blend(batch.mixture, jobs, roles == FRESH)
             with jax.enable_x64(True):
@@ -141,9 +147,10 @@ class Lanes:
                 self._runs[index], *outputs = run_block(*arguments, run)
             found, chosen, warm_start = jax.tree.map(np.asarray, outputs)
 
-            stopping = self._stop.is_set() or time.monotonic() >= self._deadline
-            done = Readings(*found[: len(Readings._fields)]).done > 0
-            lanes = np.flatnonzero((jobs >= 0) & (done | stopping))
+            stopping = self._stop.is_set() or time.monotonic() >= limits.deadline
+            readings = Readings(*found[: len(Readings._fields)])
+            is_over = (readings.done > 0) | (readings.steps >= limits.max_steps) | stopping
+            lanes = np.flatnonzero((jobs >= 0) & is_over)
             numbers[:, jobs[lanes]] = found[:, lanes]
             actions[jobs[lanes]] = chosen[: self._num_agents, lanes].T
             self._warm_starts.store(batch.rows[jobs[lanes]], lanes, warm_start)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mojax.arrays import as_bytes
-from mojax.coverage.envelope import Certificate, Envelope
+from mojax.coverage.envelope import Aim, Certificate, Envelope
 from mojax.coverage.interpolate import Mixture
 from mojax.coverage.solves import Solves
 from mojax.sets.corners import find_corners, update_corners
@@ -94,11 +94,10 @@ class Search:
         envelope = self.envelope()
         return Certificate(np.inf, np.inf, np.inf) if envelope is None else envelope.certificate()
 
-    def propose(self, limit: int | None = None, roughness: float = 0.0) -> Batch:
+    def propose(self, limit: int | None = None, aim: Aim = Aim()) -> Batch:
         """Returns the corners worth solving, and gives the new ones rows.
 
-        With `roughness`, the oracle may stop at that fraction of the worst gap, and will be asked
-        again if the corner comes to matter.
+        A corner that `aim` leaves rough is proposed again if it comes to matter.
         """
         envelope = self.envelope()
         if envelope is None:
@@ -106,10 +105,10 @@ class Search:
             weights, zeros = self.solves.weights[rows], np.zeros(len(rows))
             nothing = Mixture(np.zeros(weights.shape, np.int64), np.zeros(weights.shape))
             return Batch(
-                rows, weights, zeros - np.inf, zeros + (ANY_GAP if roughness else 0), nothing
+                rows, weights, zeros - np.inf, zeros + (ANY_GAP if aim.tolerance else 0), nothing
             )
 
-        chosen, tolerance = (array[:limit] for array in envelope.worthwhile(roughness))
+        chosen, tolerance = (array[:limit] for array in envelope.worthwhile(aim))
         rows, weights = envelope.rows[chosen], envelope.weights[chosen]
         if (is_new := rows < 0).any():
             rows[is_new] = len(self.solves.upper) + np.arange(is_new.sum())

@@ -14,7 +14,7 @@ class Solves(NamedTuple):
     weights: np.ndarray  # [row, objective], summing to 1
     upper: np.ndarray  # [row]: inf until solved
     rounding: np.ndarray  # [row]: a gap of this size is only the oracle's rounding
-    slack: np.ndarray  # [row]: the gap that the oracle was allowed to leave; inf until asked
+    slack: np.ndarray  # [row]: the gap that the oracle was allowed to leave; inf until it is met
 
     @classmethod
     def none(cls, size: int) -> "Solves":

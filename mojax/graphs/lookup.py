@@ -1,11 +1,15 @@
 """Finds the cell that a joint action selects in each of many tables laid end to end."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from mojax.arrays import Array, namespace
+from mojax.loops import on_cpu, row
 from mojax.padding import pad_rows
 
 
@@ -46,3 +50,29 @@ def selected_cells(lookup: Lookup, action: Any) -> Array:
             cells = cells + action[scopes[:, axis]] * strides[:, axis, None]
         parts.append(cells)
     return xp.concatenate(parts)
+
+
+def value_of(lookup: Lookup, values: jax.Array, action: jax.Array) -> jax.Array:
+    """[cell, lane] values and [agent, lane] actions -> [lane] sums. Traced."""
+
+    def at(cells: Any) -> jax.Array:
+        return jnp.take_along_axis(values, cells, 0, mode="promise_in_bounds")
+
+    if not on_cpu():
+        return at(selected_cells(lookup, action)).sum(0)
+
+    def add(stack: Stack, k: jax.Array, carry: Any) -> Any:
+        scope, strides, start = (row(part, k) for part in stack)
+        cell = sum(
+            (row(action, agent) * stride for agent, stride in zip(scope, strides, strict=True)),
+            start,
+        )
+        # With Kahan's correction, which is NaN once a cell is forbidden.
+        term = at(cell[None])[0] + carry[1]
+        total = carry[0] + term
+        return total, jnp.where(total > -jnp.inf, term - (total - carry[0]), 0)
+
+    carry = (jnp.zeros(values.shape[1], values.dtype),) * 2
+    for stack in lookup:
+        carry = jax.lax.fori_loop(0, len(stack.starts), functools.partial(add, stack), carry)
+    return carry[0]

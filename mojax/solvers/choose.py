@@ -4,27 +4,41 @@ import functools
 import math
 
 from mojax.graphs.structure import Structure
-from mojax.solvers.elimination.orders import find_order
-from mojax.solvers.elimination.solver import MAX_CELLS, TooWideError, VariableElimination
+from mojax.solvers.elimination.orders import is_narrow
+from mojax.solvers.elimination.solver import VariableElimination
 from mojax.solvers.layout import lay_out
-from mojax.solvers.messages.mini_bucket import WeightedMiniBucket
+from mojax.solvers.mini_bucket import WeightedMiniBucket
+from mojax.solvers.options import TooWideError
+from mojax.solvers.search.solver import BranchAndBound
 from mojax.solvers.solver import Solver
 
-MAX_WORK = 2**32  # cells over all solves: some ten seconds on two cores
-CHEAP = 64  # cells for each of the graph's own: elimination then costs no more than sweeps do
+SMALL = 2**24  # cells over all solves: less time than a search takes longer to compile
+CHEAP = 8  # cells for each of the graph's own: elimination then costs no more than the root does
+ENTRIES_PER_CELL = 4  # of a search's program, that take as long as a cell of elimination
 
 
 @functools.lru_cache(maxsize=16)
 def choose_solver(structure: Structure, num_objectives: int) -> Solver:
-    """Returns exact elimination if it is affordable, else mini-buckets."""
+    """Returns elimination if it is cheap, else search, unless the tables are too large for it."""
     layout = lay_out(structure)
     # A rough fit to random graphs: 150 agents and 3 objectives have some 5,000 corners.
     corners = math.prod(1 + layout.num_agents / (1.5 * k) for k in range(1, num_objectives))
-    affordable = int(max(MAX_WORK / corners, CHEAP * layout.num_cells))
-    if affordable < MAX_CELLS and not find_order(layout, affordable).complete:
-        return WeightedMiniBucket()
+    cheap = int(max(SMALL / corners, CHEAP * layout.num_cells))
+    solvers = [BranchAndBound(), VariableElimination()]
+    for solver in solvers[::-1] if is_narrow(layout, cheap) else solvers:
+        try:
+            solver.plan(structure)
+        except TooWideError:
+            continue
+        return solver
+    return WeightedMiniBucket()
+
+
+@functools.lru_cache(maxsize=16)
+def steps_to_match_elimination(structure: Structure) -> float:
+    """Returns the steps of the default search that take as long as eliminating one weight."""
     try:
-        VariableElimination().plan(structure)
+        cells = VariableElimination().plan(structure).choices_size
     except TooWideError:
-        return WeightedMiniBucket()
-    return VariableElimination()
+        return math.inf
+    return ENTRIES_PER_CELL * cells / int(BranchAndBound().plan(structure).program.length)

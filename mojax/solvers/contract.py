@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from mojax.graphs.structure import Structure
+from mojax.loops import fold
 from mojax.solvers.tables import Scale, Tables, scalarise
 
 
@@ -21,7 +22,35 @@ class Report(NamedTuple):
     upper: jax.Array  # [lane]: -inf if there is none
     rounding: jax.Array  # [lane]: the part of `upper` that is an allowance for rounding
     exhausted: jax.Array  # [lane]: more steps would not help
+    steps: jax.Array  # [lane]: the work so far
     warm_start: Any  # floats [..., lane]; convex combinations of warm starts are warm starts
+
+
+class Estimate(NamedTuple):
+    """What one step finds."""
+
+    bound: jax.Array  # [lane]
+    rounding: jax.Array  # [lane]: the allowance within it
+    action: jax.Array  # [agent, lane]
+    value: jax.Array  # [lane]: -inf if the action is forbidden
+
+
+def blank_report(num_agents: int, warm_start: jax.Array) -> Report:
+    zeros = jnp.zeros(warm_start.shape[-1], warm_start.dtype)
+    action = jnp.zeros((num_agents, len(zeros)), jnp.int32)
+    return Report(action, zeros - jnp.inf, zeros + jnp.inf, zeros, zeros > 0, action[0], warm_start)
+
+
+def improve(report: Report, estimate: Estimate) -> Report:
+    """Counts a step, and keeps the better of each bound."""
+    is_lower, is_higher = estimate.bound < report.upper, estimate.value > report.lower
+    return report._replace(
+        action=jnp.where(is_higher, estimate.action, report.action),
+        lower=jnp.where(is_higher, estimate.value, report.lower),
+        upper=jnp.where(is_lower, estimate.bound, report.upper),
+        rounding=jnp.where(is_lower, estimate.rounding, report.rounding),
+        steps=report.steps + 1,
+    )
 
 
 class Capacity(NamedTuple):
@@ -29,10 +58,13 @@ class Capacity(NamedTuple):
     batches: int  # that fit in memory at once
     refines: bool  # whether a solve can stop at a loose tolerance, and later go on from there
     steps: int  # that take some tens of milliseconds at most, or else 1
+    workers: int = 0  # of a search: the steps that it takes at once, on whichever lanes need them
 
 
 class Steppable(abc.ABC):
     """A solver's parts. They work on centred values: no cell's value is above 0."""
+
+    is_native = True  # whether its steps keep to what `loops.native` allows
 
     @abc.abstractmethod
     def plan(self, structure: Structure) -> Any:
@@ -47,16 +79,18 @@ class Steppable(abc.ABC):
         """Returns the warm start that knows nothing, as NumPy arrays without a lane axis."""
 
     @abc.abstractmethod
-    def init(self, plan: Any, values: jax.Array, warm_start: Any, known: jax.Array) -> Any:
-        """Returns a state whose leaves all end in the lane axis.
+    def init(
+        self, plan: Any, values: jax.Array, warm_start: Any, known: jax.Array, tolerance: jax.Array
+    ) -> Any:
+        """Returns a state. Its leaves all end in the lane axis, unless `refill` is overridden.
 
         `values` [cell, lane] is -inf at forbidden cells and masked actions. `known` [lane] is
-        the best value that the caller already has, or -inf.
+        the best value that the caller already has, or -inf, and `tolerance` the gap that will do.
         """
 
     @abc.abstractmethod
-    def step(self, plan: Any, state: Any) -> Any:
-        """Does a bounded amount of work. A lane's result must not depend on the other lanes."""
+    def step(self, plan: Any, state: Any, done: jax.Array) -> Any:
+        """Does a bounded amount of work. The solutions of lanes that are `done` do not change."""
 
     @abc.abstractmethod
     def solution(self, plan: Any, state: Any) -> Report:
@@ -84,8 +118,6 @@ class Run(NamedTuple):
     scale: Scale
     known: jax.Array  # [lane]
     tolerance: jax.Array  # [lane]
-    report: Report  # in the user's units; it stays as it is once its lane is done
-    steps: jax.Array  # [lane]
     done: jax.Array  # [lane]
 
 
@@ -96,14 +128,14 @@ def start(solver: Steppable, plan: Any, problem: Problem, dtype: Any) -> Run:
         lambda leaf: jnp.broadcast_to(leaf, (*leaf.shape[:-1], num_lanes)), problem[1:]
     )
     values, scale = scalarise(problem.tables, weight, dtype)
-    state = solver.init(
-        plan,
-        values,
-        *jax.tree.map(lambda leaf: leaf.astype(dtype), (warm_start, known - scale.offset)),
-    )
-    report = _uncentre(solver.solution(plan, state), scale)
-    steps, done = jnp.zeros(num_lanes, jnp.int32), jnp.zeros(num_lanes, bool)
-    return Run(state, scale, known, tolerance, report, steps, done)
+    warm_start = jax.tree.map(lambda leaf: _finite(leaf.astype(dtype)), warm_start)
+    inputs = warm_start, known - scale.offset, tolerance + scale.absolute
+    state = solver.init(plan, values, *jax.tree.map(lambda leaf: leaf.astype(dtype), inputs))
+    return Run(state, scale, known, tolerance, jnp.zeros(num_lanes, bool))
+
+
+def _finite(array: jax.Array) -> jax.Array:
+    return jnp.where(jnp.isfinite(array), array, 0)
 
 
 def advance(solver: Steppable, plan: Any, run: Run, max_steps: Any, max_running: Any = 0) -> Run:
@@ -111,18 +143,15 @@ def advance(solver: Steppable, plan: Any, run: Run, max_steps: Any, max_running:
 
     def unfinished(carry: tuple[Run, jax.Array]) -> jax.Array:
         run, count = carry
-        return ((~run.done).sum() > max_running) & (count < max_steps)
+        return (fold("add", (~run.done).astype(jnp.int32)) > max_running) & (count < max_steps)
 
     def step(carry: tuple[Run, jax.Array]) -> tuple[Run, jax.Array]:
         run, count = carry
-        state = solver.step(plan, run.state)
-        report = select(run.done, run.report, _uncentre(solver.solution(plan, state), run.scale))
-        best = jnp.maximum(report.lower, run.known)
-        done = report.exhausted | (report.upper <= best + run.tolerance + 2 * report.rounding)
-        steps = run.steps + ~run.done
-        return run._replace(
-            state=state, report=report, steps=steps, done=run.done | done
-        ), count + 1
+        run = run._replace(state=solver.step(plan, run.state, run.done))
+        found = report(solver, plan, run)
+        best = jnp.maximum(found.lower, run.known)
+        done = found.exhausted | (found.upper <= best + run.tolerance + 2 * found.rounding)
+        return run._replace(done=run.done | done), count + 1
 
     return jax.lax.while_loop(unfinished, step, (run, jnp.int32(0)))[0]
 
@@ -138,11 +167,13 @@ def select(lanes: jax.Array, chosen: Any, others: Any) -> Any:
     return jax.tree.map(lambda a, b: jnp.where(lanes, a, b), chosen, others)
 
 
-def _uncentre(report: Report, scale: Scale) -> Report:
-    size = jnp.where(jnp.isfinite(report.upper), jnp.abs(report.upper), 0)
+def report(solver: Steppable, plan: Any, run: Run) -> Report:
+    """Returns the solver's solution, in the user's units."""
+    centred, scale = solver.solution(plan, run.state), run.scale
+    size = jnp.where(jnp.isfinite(centred.upper), jnp.abs(centred.upper), 0)
     allowance = scale.absolute + scale.relative * size
-    return report._replace(
-        lower=scale.offset + report.lower,
-        upper=scale.offset + report.upper + allowance,
-        rounding=report.rounding + allowance,
+    return centred._replace(
+        lower=scale.offset + centred.lower,
+        upper=scale.offset + centred.upper + allowance,
+        rounding=centred.rounding + allowance,
     )

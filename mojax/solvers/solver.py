@@ -14,6 +14,7 @@ from mojax.graphs.lookup import Lookup, selected_cells
 from mojax.loops import native
 from mojax.objectives import check_weights
 from mojax.parallel import lanewise
+from mojax.solvers import contract
 from mojax.solvers.contract import Problem, Report, Steppable, advance, start
 from mojax.solvers.tables import centre, weigh
 
@@ -100,11 +101,10 @@ def _check_range(cells: Any, weight: Any) -> None:
 
 def _run(shared: tuple[Steppable, Any], problem: Problem) -> Report:
     def run(solver: Steppable, plan: Any, problem: Problem) -> Report:
-        return advance(
-            solver, plan, start(solver, plan, problem, problem.weight.dtype), np.iinfo(np.int32).max
-        ).report
+        run = start(solver, plan, problem, problem.weight.dtype)
+        return contract.report(solver, plan, advance(solver, plan, run, np.iinfo(np.int32).max))
 
-    return native(run, *shared, problem)
+    return native(run, *shared, problem) if shared[0].is_native else run(*shared, problem)
 
 
 @jax.jit

@@ -11,20 +11,22 @@ import mojax
 from mojax import progress
 from mojax.coverage import lanes, reuse, search
 from tests.problems import (
+    BOUNDED,
     DIFFER,
-    SOLVER_IDS,
-    SOLVERS,
+    EXACT,
+    SEARCH,
     TRIANGLE,
     assert_minimal,
     assert_same_vectors,
+    is_exact,
     one_agent,
     ragged_problem,
+    solvers,
     some_weights,
     true_loss,
 )
 
-EXACT, BOUNDED = SOLVERS
-each_solver = pytest.mark.parametrize("solver", SOLVERS, ids=SOLVER_IDS)
+each_solver = solvers("ve", "wmb", "search1")
 
 
 def check_against_brute_force(problem, solver, **options):
@@ -34,7 +36,7 @@ def check_against_brute_force(problem, solver, **options):
     except mojax.NoSolutionError as error:
         proved = isinstance(error, mojax.InfeasibleError)
         assert not (proved and len(vectors))
-        assert proved or solver == BOUNDED
+        assert proved or not is_exact(solver)
         return None
 
     signed = ccs.payoffs * problem.signs
@@ -48,7 +50,7 @@ def check_against_brute_force(problem, solver, **options):
         assert (loss <= ccs.relative_epsilon * sizes + 1e-12 * np.abs(signed).max()).all()
     assert (ccs.history.upper >= (ccs.history.weight @ vectors.T).max(1)).all()
     assert ccs.num_solves <= options.get("max_solves", np.inf)
-    if solver == EXACT and "max_solves" not in options:
+    if is_exact(solver) and "max_solves" not in options:
         assert ccs.status == "converged"
         assert ccs.relative_epsilon <= options.get("rtol", 0) or "atol" in options
     if ccs.status == "converged" and "atol" in options:
@@ -237,8 +239,8 @@ def test_answers_do_not_depend_on_earlier_runs_threads_or_cores(monkeypatch, sol
 def test_the_result_says_which_solver_was_chosen():
     narrow, wide = (mojax.coverage_set(mojax.random_graph(0, n), max_solves=5) for n in (30, 400))
 
-    assert (narrow.solver, wide.solver) == (EXACT, BOUNDED)
-    assert "WeightedMiniBucket" in repr(wide)
+    assert (narrow.solver, wide.solver) == (EXACT, SEARCH)
+    assert "BranchAndBound" in repr(wide)
 
 
 def test_graphs_of_one_size_share_a_program(compilations):

@@ -10,7 +10,8 @@ import mojax
 from mojax.sets import frame, hull
 from mojax.sets.corners import find_corners, update_corners
 from tests.problems import (
-    SOLVERS,
+    BOUNDED,
+    EXACT,
     Problem,
     assert_minimal,
     assert_same_vectors,
@@ -36,7 +37,9 @@ def results(vectors, **options):
     for order in orders[:: max(len(orders) // 12, 1)]:
         shuffled = vectors[list(order)]
         certified = [run_oracle(shuffled, **options), run_oracle(shuffled, 1, **options)]
-        certified += [mojax.coverage_set(one_agent(shuffled, **options), s) for s in SOLVERS]
+        certified += [
+            mojax.coverage_set(one_agent(shuffled, **options), s) for s in (EXACT, BOUNDED)
+        ]
         assert all(result.status == "converged" for result in certified)
         yield from certified
         yield told_at_once(shuffled, **options)

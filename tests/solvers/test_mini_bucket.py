@@ -1,38 +1,33 @@
 import jax
 import numpy as np
 import pytest
-from scipy.optimize import linprog
-from scipy.sparse import lil_array
 
 import mojax
 from mojax import SolutionStatus
-from tests.problems import ragged_problem, some_weights
+from mojax.solvers.clusters import sizing
+from mojax.solvers.elimination.orders import find_order
+from mojax.solvers.layout import lay_out
+from tests.problems import (
+    EXACT,
+    SEARCH,
+    is_exact,
+    ragged_problem,
+    random_problem,
+    relaxation,
+    some_weights,
+)
 from tests.solvers.test_properties import check_solutions
 
 WEIGHT = np.array([0.2, 0.5, 0.3])
 
 
-def relaxation(graph, weight):
-    """Returns the optimum over the local polytope of a binary pairwise graph, by HiGHS."""
-    (scopes,), (tables,) = graph.structure.scopes, graph.tables
-    count, size = len(scopes), graph.num_agents
-    matrix = lil_array((3 * count, 4 * count + size))
-    for factor, (first, second) in enumerate(scopes):
-        cells = 4 * factor + np.arange(4)
-        matrix[3 * factor, cells] = 1
-        matrix[3 * factor + 1, [*cells[[2, 3]], 4 * count + first]] = 1, 1, -1
-        matrix[3 * factor + 2, [*cells[[1, 3]], 4 * count + second]] = 1, 1, -1
-    costs = np.append(-(tables @ weight).ravel(), np.zeros(size))
-    return -linprog(costs, A_eq=matrix, b_eq=np.tile([1, 0, 0], count), bounds=(0, 1)).fun
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_the_bound_reaches_the_linear_relaxation_on_binary_graphs(seed):
-    graph = mojax.random_graph(seed, 150)
+    problem = random_problem(seed, 150)
     with jax.enable_x64(True):
-        upper = mojax.WeightedMiniBucket(min_progress=0.0).solve(graph, WEIGHT).upper
+        upper = mojax.WeightedMiniBucket(min_progress=0.0).solve(problem.graph, WEIGHT).upper
 
-    assert 0 <= float(upper) / relaxation(graph, WEIGHT) - 1 + 1e-9 < 1e-5
+    assert 0 <= float(upper) / relaxation(problem, WEIGHT) - 1 + 1e-9 < 1e-5
 
 
 @pytest.mark.parametrize("kind", ["chain", "tree"])
@@ -70,8 +65,23 @@ def test_a_warm_start_gives_a_tighter_bound_for_the_same_work():
 
 
 @pytest.mark.parametrize("size", [1, 1e3, 1e12, np.inf])
-def test_bounds_hold_from_any_warm_start(x64, size):
-    solver, weights = mojax.WeightedMiniBucket(max_steps=1), some_weights(3, 20)
+@pytest.mark.parametrize(
+    "solver",
+    [
+        mojax.WeightedMiniBucket(max_steps=1),
+        *(
+            pytest.param(solver, marks=pytest.mark.slow)
+            for solver in (
+                mojax.WeightedMiniBucket(2, max_steps=1),
+                mojax.BranchAndBound(1),
+                mojax.DualDecomposition(max_steps=1),
+            )
+        ),
+    ],
+    ids=["wmb", "wmb2", "search", "dual"],
+)
+def test_bounds_hold_from_any_warm_start(x64, size, solver):
+    weights = some_weights(3, 20)
     for seed in range(10):
         problem = ragged_problem(seed, 3, "negative", 0.1, scopes_seed=0)
         problem = problem._replace(actions=[*problem.actions, 3])  # an agent in no factor
@@ -80,7 +90,7 @@ def test_bounds_hold_from_any_warm_start(x64, size):
 
         solutions = jax.vmap(solver.solve, (None, 0, 0))(problem.graph, weights, junk)
 
-        check_solutions(problem, weights, solutions, exact=False)
+        check_solutions(problem, weights, solutions, is_exact(solver))
 
 
 def test_a_warm_start_of_another_graph_is_refused():
@@ -91,7 +101,40 @@ def test_a_warm_start_of_another_graph_is_refused():
         solver.solve(mojax.random_graph(0, 5), WEIGHT, other)
 
 
-@pytest.mark.parametrize("option", [{"i_bound": 2}, {"max_steps": 0}, {"min_progress": -1}])
+@pytest.mark.parametrize("option", [{"i_bound": 0}, {"max_steps": 0}, {"min_progress": -1}])
 def test_bad_options_are_refused(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         mojax.WeightedMiniBucket(**option)
+
+
+def test_one_step_is_exact_at_the_induced_width():
+    graph = mojax.random_graph(0, 40)
+    width = find_order(lay_out(graph.structure), 2**30).width
+
+    solution = mojax.WeightedMiniBucket(width, max_steps=1).solve(graph, WEIGHT)
+
+    assert width > 4
+    assert solution.status == SolutionStatus.OPTIMAL
+    np.testing.assert_array_equal(solution.action, EXACT.solve(graph, WEIGHT).action)
+
+
+def test_a_higher_i_bound_gets_below_the_linear_relaxation():
+    problem = random_problem(1, 70, num_actions=3)
+    optimum = SEARCH.solve(problem.graph, WEIGHT).lower
+
+    narrow, wide = (mojax.WeightedMiniBucket(i).solve(problem.graph, WEIGHT).upper for i in (2, 5))
+
+    assert optimum < wide < narrow < relaxation(problem, WEIGHT)
+
+
+def test_no_cluster_is_wider_than_the_i_bound_allows():
+    layout = lay_out(mojax.random_graph(0, 60, 300).structure)
+
+    for i_bound in 2, 3, 6:
+        buckets = list(sizing.partition_at(layout, i_bound, 2**31))
+        assert max(len(scope) for bucket in buckets for scope, _ in bucket.clusters) == i_bound + 1
+
+
+def test_an_i_bound_that_does_not_fit_is_refused_before_allocating():
+    with pytest.raises(mojax.TooWideError, match=r"i_bound=39 need at least .* GiB"):
+        mojax.WeightedMiniBucket(39).solve(mojax.random_graph(0, 40, 780), WEIGHT)

@@ -1,5 +1,7 @@
 """Compile time and memory, judged by program size, trace counts and array bytes."""
 
+import sys
+
 import chex
 import jax
 import numpy as np
@@ -7,15 +9,18 @@ import pytest
 from jax.extend.core import jaxprs_in_params
 
 import mojax
-from mojax import loops
 from mojax.solvers import layout
 from mojax.solvers.elimination import solver as elimination
-from mojax.solvers.messages import mini_bucket
 from mojax.solvers.tables import centre
-from tests.problems import SOLVER_IDS, SOLVERS, ragged_problem, some_weights
+from tests.problems import (
+    is_exact,
+    ragged_problem,
+    solvers,
+    some_weights,
+)
 from tests.solvers.test_properties import check_solutions
 
-pytestmark = pytest.mark.parametrize("solver", SOLVERS, ids=SOLVER_IDS)
+pytestmark = solvers("ve", "wmb", "search1")
 
 
 def chain(size, seed=0):
@@ -94,8 +99,9 @@ def accelerator_kernels(monkeypatch):
         jax.clear_caches()
         elimination._plan.cache_clear()
 
-    for module in (loops, elimination, mini_bucket):
-        monkeypatch.setattr(module, "on_cpu", lambda: False)
+    for name, module in list(sys.modules.items()):
+        if name.startswith("mojax.") and hasattr(module, "on_cpu"):
+            monkeypatch.setattr(module, "on_cpu", lambda: False)
     forget()
     yield
     forget()
@@ -107,5 +113,5 @@ def test_the_accelerator_form_of_the_kernels_is_right(solver):
     for seed in range(6):
         problem = ragged_problem(seed, 3, forbidden=0.1, scopes_seed=0)
         solutions = jax.vmap(solver.solve, (None, 0))(problem.graph, weights)
-        check_solutions(problem, weights, solutions, isinstance(solver, mojax.VariableElimination))
+        check_solutions(problem, weights, solutions, is_exact(solver))
     assert (solutions.status == mojax.SolutionStatus.OPTIMAL).any()

@@ -12,21 +12,22 @@ import mojax
 from mojax import SolutionStatus
 from tests.problems import (
     DIFFER,
-    SOLVER_IDS,
-    SOLVERS,
     TRIANGLE,
     Problem,
+    is_exact,
     ragged_problem,
+    solvers,
     some_weights,
 )
 
-pytestmark = pytest.mark.parametrize("solver", SOLVERS, ids=SOLVER_IDS)
+pytestmark = solvers("ve", "wmb", "search1")
 
 
 def check_solutions(problem, weights, solutions, exact):
     vectors = problem.vectors()
     action, payoff, lower, upper, status = map(np.asarray, solutions[:5])
     found, optimal = lower > -np.inf, status == SolutionStatus.OPTIMAL
+    assert (upper < np.inf).all()
     assert ((action >= 0) & (action < problem.actions)).all()
     np.testing.assert_array_equal(found, status <= SolutionStatus.FEASIBLE)
     np.testing.assert_array_equal(upper == -np.inf, status == SolutionStatus.INFEASIBLE)
@@ -65,7 +66,7 @@ def check_family(solver, num_objectives, scopes_seed, num_seeds):
             [(s, t * problem.signs) for s, t in problem.factors],
             np.ones(num_objectives),
         )
-        exact = isinstance(solver, mojax.VariableElimination)
+        exact = is_exact(solver)
         check_solutions(problem, weights, solve(problem.graph, weights), exact)
 
 
@@ -96,7 +97,7 @@ def test_many_actions(solver, counts):
 
     solutions = jax.vmap(solver.solve, (None, 0))(problem.graph, weights)
 
-    check_solutions(problem, weights, solutions, isinstance(solver, mojax.VariableElimination))
+    check_solutions(problem, weights, solutions, is_exact(solver))
 
 
 def test_a_tie_is_decoded_jointly(solver):
@@ -133,7 +134,7 @@ def test_an_infeasible_graph_never_gets_a_value(solver):
 
     solution = solver.solve(graph, [1.0])
 
-    proves = isinstance(solver, mojax.VariableElimination)
+    proves = is_exact(solver) or getattr(solver, "i_bound", 1) > 1
     assert solution.status == (SolutionStatus.INFEASIBLE if proves else SolutionStatus.NONE_FOUND)
     assert solution.lower == -np.inf
     assert jax.grad(lambda weight: solver.solve(graph, weight).lower)(jnp.ones(1)) == 0

@@ -94,6 +94,12 @@ def follow_order(layout: Layout, order: Iterable[int], max_cells: int) -> Elimin
     return _Graph(layout).follow(order, max_cells)
 
 
+def is_narrow(layout: Layout, max_cells: int) -> bool:
+    """A quick test, by minimum fill alone."""
+    graph = _Graph(layout)
+    return graph.follow(graph.min_fill([0] * layout.num_agents), max_cells).complete
+
+
 def find_order(layout: Layout, max_cells: int) -> Elimination:
     """Returns the cheapest of several orders. It is incomplete if all pass `max_cells`."""
     rng = np.random.default_rng(0)

@@ -10,18 +10,16 @@ import jax.numpy as jnp
 from mojax.graphs.structure import Structure
 from mojax.loops import on_cpu
 from mojax.pytree import frozen, static
+from mojax.solvers import options
 from mojax.solvers.contract import Capacity, Report
 from mojax.solvers.elimination import kernel
 from mojax.solvers.elimination.orders import Elimination, find_order, follow_order
 from mojax.solvers.elimination.plan import Plan, build_plan
 from mojax.solvers.layout import lay_out
+from mojax.solvers.options import TooWideError
 from mojax.solvers.solver import Solver
 
 MAX_CELLS = 2**30  # indices are int32
-
-
-class TooWideError(ValueError):
-    """Eliminating the graph would need more memory than is allowed."""
 
 
 @frozen
@@ -38,10 +36,7 @@ class VariableElimination(Solver):
     max_memory: float = static(default=2**31)
 
     def __post_init__(self) -> None:
-        if not self.max_memory > 0:
-            raise ValueError(
-                f"`max_memory` must be a positive number of bytes; got {self.max_memory}."
-            )
+        options.check_memory(self.max_memory)
         if self.order is not None:
             try:
                 object.__setattr__(self, "order", tuple(map(operator.index, self.order)))
@@ -69,7 +64,12 @@ class VariableElimination(Solver):
         return ()
 
     def init(
-        self, plan: Plan, values: jax.Array, warm_start: tuple[()], known: jax.Array
+        self,
+        plan: Plan,
+        values: jax.Array,
+        warm_start: tuple[()],
+        known: jax.Array,
+        tolerance: jax.Array,
     ) -> kernel.State:
         return kernel.init(plan, values)
 
@@ -78,7 +78,7 @@ class VariableElimination(Solver):
     ) -> kernel.State:
         return kernel.refill(lanes, fresh, old)
 
-    def step(self, plan: Plan, state: kernel.State) -> kernel.State:
+    def step(self, plan: Plan, state: kernel.State, done: jax.Array) -> kernel.State:
         return kernel.step(plan, state)
 
     def solution(self, plan: Plan, state: kernel.State) -> Report:
@@ -88,7 +88,7 @@ class VariableElimination(Solver):
         size = jnp.where(value > -jnp.inf, -value, 0)
         rounding = plan.depth * jnp.finfo(value.dtype).eps * size
         upper = jnp.where(finished, value + rounding, jnp.inf)
-        return Report(state.action, value, upper, rounding, finished, ())
+        return Report(state.action, value, upper, rounding, finished, finished.astype(int), ())
 
 
 @functools.lru_cache(maxsize=16)
@@ -122,5 +122,5 @@ def _too_wide(solver: VariableElimination, elimination: Elimination, size: int) 
         f"The graph is too wide to eliminate: {order} "
         f"reaches width {elimination.width} and needs at least {gibibytes:.3g} GiB for one weight, "
         f"where the limit is {solver.max_memory / 2**30:.3g} GiB (`max_memory`) and {MAX_CELLS:,} "
-        "cells. WeightedMiniBucket takes any width, with a certified error."
+        "cells. BranchAndBound and WeightedMiniBucket take any width."
     )

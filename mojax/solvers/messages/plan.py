@@ -6,6 +6,7 @@ each one beside an agent that has already chosen, and a chain is solved in one s
 one level share no factor: an accelerator updates their edges in blocks, a CPU one by one.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,11 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from mojax.arrays import Array
 from mojax.graphs.lookup import Lookup, Stack, build_lookup
+from mojax.graphs.structure import Structure
+from mojax.loops import on_cpu
 from mojax.padding import pad_indices, pad_rows, round_up
 from mojax.pytree import frozen, static
-from mojax.solvers.layout import FORBIDDEN_CELL, ZERO_CELL, Layout
+from mojax.solvers.layout import FORBIDDEN_CELL, ZERO_CELL, Layout, lay_out
 
 
 class End(NamedTuple):
@@ -62,8 +65,14 @@ class _Edges(NamedTuple):
     siblings: np.ndarray  # the factor's edges to those agents
 
 
-def build_plan(layout: Layout, block: int) -> Plan:
+def plan_messages(structure: Structure) -> Plan:
+    return build_plan(structure, 1 if on_cpu() else 128)
+
+
+@functools.lru_cache(maxsize=16)
+def build_plan(structure: Structure, block: int) -> Plan:
     """`block` is the number of edges that are updated at once."""
+    layout = lay_out(structure)
     spare = layout.num_agents  # stands in for missing agents: it has one action and stays at zero
     counts = np.append(layout.num_actions, 1)
     edges = _list_edges(layout, counts)

@@ -1,0 +1,1 @@
+"""Dual decomposition: the message bound, lowered by gradient steps."""

@@ -1,0 +1,36 @@
+"""What solvers' options have in common. Host."""
+
+from typing import Any
+
+import numpy as np
+
+from mojax.loops import on_cpu
+
+
+class TooWideError(ValueError):
+    """The solver's tables would need more memory than is allowed."""
+
+
+def check_counts(solver: Any, *names: str, optional: bool = False) -> None:
+    for name in names:
+        count = getattr(solver, name)
+        is_count = isinstance(count, int | np.integer) and 1 <= count < 2**31
+        if not is_count and not (optional and count is None):
+            raise ValueError(f"`{name}` must be a positive integer; got {count!r}.")
+
+
+def check_fraction(solver: Any, name: str) -> None:
+    if not 0 <= getattr(solver, name) < 1:
+        raise ValueError(f"`{name}` must lie in [0, 1); got {getattr(solver, name)!r}.")
+
+
+def check_memory(max_memory: float) -> None:
+    if not max_memory > 0:
+        raise ValueError(f"`max_memory` must be a positive number of bytes; got {max_memory}.")
+
+
+def lanes_for(fit: int, on_a_cpu: int, elsewhere: int) -> int:
+    """Returns the lanes of one batch, where `fit` lanes fit in memory."""
+    if not on_cpu():
+        return min(1 << max(fit.bit_length() - 1, 0), elsewhere)
+    return on_a_cpu if fit >= 1024 else 32 if fit >= 32 else 1  # XLA does not vectorise fewer
