@@ -104,9 +104,9 @@ class Search:
             rows = np.flatnonzero(self.solves.slack == np.inf)[:limit]
             weights, zeros = self.solves.weights[rows], np.zeros(len(rows))
             nothing = Mixture(np.zeros(weights.shape, np.int64), np.zeros(weights.shape))
-            return Batch(
-                rows, weights, zeros - np.inf, zeros + (ANY_GAP if aim.tolerance else 0), nothing
-            )
+            # What tolerance a corner has is not known until it has a vector.
+            gap = ANY_GAP if aim.tolerance or self._rtol or self._atol.any() else 0
+            return Batch(rows, weights, zeros - np.inf, zeros + gap, nothing)
 
         chosen, tolerance = (array[:limit] for array in envelope.worthwhile(aim))
         rows, weights = envelope.rows[chosen], envelope.weights[chosen]

@@ -74,7 +74,7 @@ def write(
         repeat = (repeat + (ends <= repeat).sum()) // block
     padded = pad_indices(rows, least=2**15 // block)
     factors = np.resize(factors, (*padded.shape[:-1], 3))
-    return Program(padded, factors, np.int32(repeat), np.int32(len(rows)))
+    return Program(padded, factors, *(np.asarray(x, np.int32) for x in (repeat, len(rows))))
 
 
 def _levels(operations: list[Operation]) -> np.ndarray:
