@@ -18,18 +18,21 @@ from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 MAX_UNROLLED = 6  # rows
-# For a top-level `jit`. Higher levels unroll short loops over the lanes into scalar code.
-CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_backend_optimization_level": 1}
 
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def tuned_jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """As `jax.jit`, for a kernel that only the host calls. No back end is started before then."""
+@functools.cache
+def tuned_jit(function: Callable[..., Any], level: int = 1, **options: Any) -> Callable[..., Any]:
+    """As `jax.jit`, for a kernel that only the host calls. No back end is started before then.
+
+    LLVM's `level` 3 moves tests out of loops, but unrolls short loops over lanes into scalar code.
+    """
+    tuning = {"xla_cpu_prefer_vector_width": 512, "xla_backend_optimization_level": level}
     plain = jax.jit(function, **options)
-    tuned = jax.jit(function, compiler_options=CPU_OPTIONS, **options)
+    tuned = jax.jit(function, compiler_options=tuning, **options)
     return lambda *arguments: (tuned if on_cpu() else plain)(*arguments)
 
 

@@ -69,10 +69,13 @@ def blank_run(fixed: Fixed, inputs: Any, warm_start: Any, dtype: Any) -> Run:
     )
 
 
-@functools.partial(tuned_jit, static_argnums=3, donate_argnums=4)
 def run_block(fixed: Fixed, inputs: jax.Array, warm_start: Any, dtype: Any, run: Run) -> Any:
     """Returns the run, its readings, its actions, and float32 warm starts with the lanes first."""
+    program = tuned_jit(_block, fixed.solver.llvm_level, static_argnums=3, donate_argnums=4)
+    return program(fixed, inputs, warm_start, dtype, run)
 
+
+def _block(fixed: Fixed, inputs: jax.Array, warm_start: Any, dtype: Any, run: Run) -> Any:
     def work(fixed: Fixed, inputs: jax.Array, warm_start: Any, run: Run) -> Any:
         orders = Orders(*inputs[: len(Orders._fields)])
         fresh = orders.role == FRESH

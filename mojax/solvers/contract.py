@@ -66,6 +66,11 @@ class Steppable(abc.ABC):
 
     is_native = True  # whether its steps keep to what `loops.native` allows
 
+    @property
+    def llvm_level(self) -> int:
+        """The one that suits its kernel; see `loops.tuned_jit`."""
+        return 1
+
     @abc.abstractmethod
     def plan(self, structure: Structure) -> Any:
         """Returns index arrays, built on the host. Plans of one shape share a program."""

@@ -55,6 +55,10 @@ class WeightedMiniBucket(Solver):
         options.check_memory(self.max_memory)
         options.check_fraction(self, "min_progress")
 
+    @property
+    def llvm_level(self) -> int:
+        return 3 if self.i_bound == 1 else 1
+
     def plan(self, structure: Structure) -> Any:
         if self.i_bound == 1:
             return plan_messages(structure)
