@@ -53,18 +53,23 @@ def with_pygms(graph, weights, num_iterations):
     return seconds / len(weights), np.array(lowers), np.array(uppers)
 
 
-def with_pgmax(graph, weights, temperature, num_iterations):
+def pgmax_inferer(graph, backend):
+    """Returns it, and the groups of variables and of factors."""
     jax.lib.xla_bridge = jax.extend.backend  # PGMax still looks for it there
     from pgmax import fgraph, fgroup, infer, vgroup
 
     (scopes,), (tables,) = graph.structure.scopes, graph.tables
-    agents = vgroup.NDVarArray(num_states=2, shape=(graph.num_agents,))
+    agents = vgroup.NDVarArray(num_states=int(graph.num_actions[0]), shape=(graph.num_agents,))
     factors = fgroup.PairwiseFactorGroup(
         [[agents[first], agents[second]] for first, second in scopes.tolist()], tables[..., 0]
     )
     network = fgraph.FactorGraph(agents)
     network.add_factors(factors)
-    dual = infer.build_inferer(network.bp_state, backend="sdlp")
+    return infer.build_inferer(network.bp_state, backend=backend), agents, factors
+
+
+def with_pgmax(graph, weights, temperature, num_iterations):
+    (dual, agents, factors), (tables,) = pgmax_inferer(graph, "sdlp"), graph.tables
 
     def solve(weight):
         values = (jnp.asarray(tables) @ weight).reshape(-1, 4)

@@ -6,17 +6,22 @@ from typing import Any, TypeVar, dataclass_transform
 import jax
 
 T = TypeVar("T")
+STATIC = {"static": True}  # a field's metadata
 
 
 def static(**options: Any) -> Any:
     """Declares a field that is part of the compiled program. Its value must be hashable."""
-    return dataclasses.field(metadata={"static": True}, **options)
+    return dataclasses.field(metadata=STATIC, **options)
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(static,))
 def frozen(cls: type[T]) -> type[T]:
     """Makes `cls` a frozen dataclass and a pytree whose other fields are its leaves."""
-    cls = dataclasses.dataclass(frozen=True)(cls)
+    return register(dataclasses.dataclass(frozen=True)(cls))
+
+
+def register(cls: type[T]) -> type[T]:
+    """Makes a dataclass a pytree."""
     fields = dataclasses.fields(cls)  # type: ignore[arg-type]
     fixed = [field.name for field in fields if field.metadata.get("static")]
     leaves = [field.name for field in fields if field.name not in fixed]

@@ -1,8 +1,11 @@
 import os
+import sys
 from pathlib import Path
 
 import jax
 import pytest
+
+from mojax.solvers.elimination import solver as elimination
 
 
 @pytest.fixture(scope="session")
@@ -31,3 +34,19 @@ def compilations():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield events
     jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture
+def accelerator_kernels(monkeypatch):
+    """Runs on the CPU the blocks and whole-array operations that an accelerator gets."""
+
+    def forget():
+        jax.clear_caches()
+        elimination._plan.cache_clear()
+
+    for name, module in list(sys.modules.items()):
+        if name.startswith("mojax.") and hasattr(module, "on_cpu"):
+            monkeypatch.setattr(module, "on_cpu", lambda: False)
+    forget()
+    yield
+    forget()

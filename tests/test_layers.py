@@ -7,6 +7,7 @@ LAYERS = [
     {
         "arrays",
         "loops",
+        "meshes",
         "objectives",
         "padding",
         "parallel",
@@ -18,7 +19,7 @@ LAYERS = [
     },
     {"graphs", "sets"},
     {"solvers"},
-    {"bandits", "coverage"},
+    {"bandits", "coverage", "learning"},
     {"io"},
     {"cli"},
     {"__init__", "__main__"},

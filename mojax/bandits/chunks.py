@@ -11,7 +11,6 @@ import numpy as np
 
 from mojax.bandits.trials import Checkpoint, Setting, Trial, advance, look, start
 from mojax.loops import on_cpu, tuned_jit
-from mojax.parallel import num_cores
 from mojax.progress import Progress
 
 LANES = 64  # trials in a chunk on a CPU
@@ -49,15 +48,17 @@ def shapes_of(setting: Setting, num_trials: int, num_checkpoints: int) -> Any:
 class Chunks:
     """One run. `setting` has a lane axis, and a seed for each trial."""
 
-    def __init__(self, setting: Setting, steps: np.ndarray, shapes: Any) -> None:
+    def __init__(
+        self, setting: Setting, steps: np.ndarray, shapes: Any, devices: list[Any]
+    ) -> None:
+        self._devices = devices
         self._steps, self._seeds = steps, np.asarray(setting.seed)
-        self._setting = jax.device_put(setting._replace(seed=self._seeds[:, :1]))
+        self._setting = setting._replace(seed=self._seeds[:, :1])
         self._x64, count = jax.enable_x64.value, setting.seed.shape[-1]
-        self._lanes = LANES if on_cpu() else max(count, 2)
+        self._lanes = LANES if on_cpu() else max(-(-count // len(devices)), 2)
         self._num_stops = min(max(MAX_STOP_BYTES // LANES // _count_bytes(shapes[1]), 1), MAX_STOPS)
-        self._blank = jax.device_put(
-            jax.tree.map(lambda x: np.zeros((*x.shape, self._lanes), x.dtype), shapes[0])
-        )
+        blank = jax.tree.map(lambda x: np.zeros((*x.shape, self._lanes), x.dtype), shapes[0])
+        self._placed = {at: jax.device_put((self._setting, blank), at) for at in set(devices)}
         self.trials, self.checkpoints = (
             jax.tree.map(lambda x, axes=axes: np.empty((*axes, *x.shape), x.dtype), tree)
             for tree, axes in zip(shapes, [(count,), (count, len(steps))], strict=True)
@@ -71,8 +72,8 @@ class Chunks:
         progress = Progress(wanted, "pulls", scaled=True)
         progress.expect(self._seeds.shape[-1] * int(self._steps[-1]))
         # Compiles here, so that it happens once and errors come with the user's own traceback.
-        self._advance(0, np.zeros(self._num_stops), 0, self._blank)
-        with concurrent.futures.ThreadPoolExecutor(num_cores()) as pool:
+        self._advance(0, np.zeros(self._num_stops), 0, None)
+        with concurrent.futures.ThreadPoolExecutor(len(self._devices)) as pool:
             try:
                 jobs = {pool.submit(self._run_chunk, first) for first in self._pulled}
                 while jobs:
@@ -84,16 +85,17 @@ class Chunks:
                 self._stopped.set()
                 progress.close()
 
-    def _advance(self, first: int, stops: np.ndarray, now: int, trial: Trial) -> Any:
+    def _advance(self, first: int, stops: np.ndarray, now: int, trial: Trial | None) -> Any:
+        setting, blank = self._placed[self._devices[first // self._lanes % len(self._devices)]]
         seeds = self._seeds.take(range(first, first + self._lanes), axis=-1, mode="clip")
-        setting = self._setting._replace(seed=seeds)
         with jax.enable_x64(self._x64):
-            resume = np.int32(now), trial
-            return _advance(setting, stops.astype(np.int32), resume)
+            resume = np.int32(now), trial or blank
+            return _advance(setting._replace(seed=seeds), stops.astype(np.int32), resume)
 
     def _run_chunk(self, first: int) -> None:
         count = min(self._lanes, self._seeds.shape[-1] - first)
-        own, trial, now, done = slice(first, first + count), self._blank, 0, 0
+        trial: Any = None
+        own, now, done = slice(first, first + count), 0, 0
         while done < len(self._steps):
             if self._stopped.is_set():
                 return

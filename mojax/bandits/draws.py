@@ -20,7 +20,10 @@ GOLDEN = np.uint32(2654435769)  # 2**32 over the golden ratio
 def below(key: jax.Array, count: Any) -> jax.Array:
     """Returns a uniform integer from 0 to `count - 1`, with a bias of `count / 2**32` at most."""
     bits = jax.random.bits(key, dtype=jnp.uint32)
-    return jax.lax.mulhi(bits, jnp.asarray(count, jnp.uint32)).astype(jnp.int32)
+    # The high word of their product, in halves: `lax.mulhi` cannot be compiled for several devices.
+    (a, b), (c, d) = ((x >> 16, x & 0xFFFF) for x in (bits, jnp.asarray(count, jnp.uint32)))
+    middle = a * d + (b * d >> 16)
+    return (a * c + (middle >> 16) + ((middle & 0xFFFF) + b * c >> 16)).astype(jnp.int32)
 
 
 def _words(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:

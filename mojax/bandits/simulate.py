@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 
 from mojax.arrays import is_traced
 from mojax.bandits import checks
@@ -18,6 +19,7 @@ from mojax.bandits.policy import Policy
 from mojax.bandits.runs import Runs
 from mojax.bandits.trials import Setting, advance
 from mojax.loops import on_cpu
+from mojax.meshes import across_devices, across_processes, check_mesh, thread_devices
 from mojax.parallel import lanewise
 
 MAX_STEPS, MAX_TRIALS, MAX_CHECKPOINTS = 2**31 - 1, 2**24, 2**24
@@ -32,6 +34,7 @@ def simulate(
     num_trials: int = 1,
     num_checkpoints: int = 100,
     *,
+    mesh: Mesh | None = None,
     spacing: str = "linear",
     record: Record = None,
     progress: bool | None = None,
@@ -47,6 +50,8 @@ def simulate(
         num_steps: pulls in each trial.
         num_trials: how many trials.
         num_checkpoints: at how many steps to record, or at all if there are fewer.
+        mesh: its devices share the trials. With several processes, each makes the same call and
+            gets all results.
         spacing: of the checkpoints, "linear" or "log". The last is always `num_steps`.
         record: a JAX function of the policy's state, to keep at each checkpoint.
         progress: whether to show a bar. By default, on long runs in a terminal or a notebook.
@@ -55,6 +60,7 @@ def simulate(
         raise TypeError(
             f"`arms` must be arms, such as Bernoulli(means); got {type(arms).__name__}."
         )
+    check_mesh(mesh)
     num_steps = checks.count("num_steps", num_steps, MAX_STEPS)
     num_trials = checks.count("num_trials", num_trials, MAX_TRIALS)
     num_checkpoints = checks.count("num_checkpoints", num_checkpoints, MAX_CHECKPOINTS)
@@ -70,15 +76,24 @@ def simulate(
 
     setting, shapes = prepare()
     if is_traced(setting):
-        trials, checkpoints = _run_traced(num_trials, setting, steps.astype(np.int32))
+        trials, checkpoints = _run_traced(num_trials, mesh, setting, steps.astype(np.int32))
     else:
         with contextlib.ExitStack() as stack:
             if not jax.enable_x64.value and _needs_float64(arms):
                 stack.enter_context(_in_float64())
                 setting, shapes = prepare()
-            chunks = Chunks(_with_lanes(setting, num_trials, np), steps, shapes)
-            chunks.run(progress)
-        trials, checkpoints = chunks.trials, chunks.checkpoints
+            laned = _with_lanes(setting, num_trials, np)
+
+            def run(part: range) -> list[np.ndarray]:
+                own = laned._replace(seed=laned.seed[:, part.start : part.stop])
+                chunks = Chunks(own, steps, shapes, thread_devices(mesh))
+                if part:
+                    chunks.run(progress)
+                return jax.tree.leaves((chunks.trials, chunks.checkpoints))
+
+            parts = across_processes(mesh, num_trials, run)
+        leaves = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        trials, checkpoints = jax.tree.unflatten(jax.tree.structure(shapes), leaves)
     valid = (trials.fault < 0) & (trials.pulls.sum(1) == num_steps)
     for parameter in filter(is_traced, jax.tree.leaves(policy)):
         valid &= (parameter == parameter).all()  # a check that cannot raise leaves NaN
@@ -136,8 +151,8 @@ def _with_lanes(setting: Setting, num_trials: int, xp: Any) -> Setting:
     return setting._replace(seed=setting.seed + offsets)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _run_traced(num_trials: int, setting: Setting, steps: jax.Array) -> Any:
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _run_traced(num_trials: int, mesh: Mesh | None, setting: Setting, steps: jax.Array) -> Any:
     def kernel(steps: jax.Array, setting: Setting) -> Any:
         # A `vmap` over the arms alone leaves a single trial's seed unbatched.
         num_lanes = max(leaf.shape[-1] for leaf in jax.tree.leaves(setting))
@@ -145,4 +160,11 @@ def _run_traced(num_trials: int, setting: Setting, steps: jax.Array) -> Any:
 
     run = lanewise(kernel, LANES if on_cpu() else MAX_TRIALS)
     inputs = jax.lax.stop_gradient(_with_lanes(setting, num_trials, jnp))
-    return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, -1, 0), run(steps, inputs))
+
+    def run_trials(seeds: Any) -> Any:
+        outputs = run(steps, inputs._replace(seed=seeds))
+        return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, -1, 0), outputs)
+
+    return (
+        run_trials(inputs.seed) if mesh is None else across_devices(mesh, run_trials, inputs.seed)
+    )

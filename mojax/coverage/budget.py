@@ -10,10 +10,9 @@ class Budget:
     So a round is kept small enough for its geometry, predicted from the slowest so far, to fit.
     """
 
-    def __init__(self, time_limit: float | None, num_objectives: int) -> None:
+    def __init__(self, time_limit: float, num_objectives: int) -> None:
         self._began = time.monotonic()
-        self.limit = math.inf if time_limit is None else time_limit
-        self._end = self._began + self.limit
+        self.limit, self._end = time_limit, self._began + time_limit
         self._growth = max(1.5, num_objectives / 2 - 1)  # of the time with the vectors; a rough fit
         self._geometry, self._yield = 0.0, 1.0
 

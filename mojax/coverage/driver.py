@@ -4,15 +4,16 @@ from contextlib import closing
 from typing import Any
 
 import numpy as np
+from jax.sharding import Mesh
 from numpy.typing import ArrayLike
 
 from mojax.arrays import is_traced
-from mojax.coverage.budget import Budget
+from mojax.coverage.family import REMARK, Family, Options
 from mojax.coverage.result import CoverageSet, History, Status, converged_message, summarise
 from mojax.coverage.reuse import Reuse
-from mojax.coverage.rounds import REMARK, Rounds
 from mojax.coverage.search import Search
 from mojax.graphs.graph import Graph
+from mojax.meshes import check_mesh, thread_devices
 from mojax.progress import Progress
 from mojax.solvers.solver import Solver
 
@@ -28,6 +29,8 @@ ADVICE = {
 class NoSolutionError(ValueError):
     """The run ended with no feasible joint action."""
 
+    results: list[CoverageSet | None]  # from `coverage_sets`: each graph's, where it has one
+
 
 class InfeasibleError(NoSolutionError):
     """It is proved that the graph has no feasible joint action."""
@@ -42,6 +45,7 @@ def coverage_set(
     time_limit: float | None = None,
     max_solves: int | None = None,
     reuse: Reuse = "barycentric",
+    mesh: Mesh | None = None,
     progress: bool | None = None,
 ) -> CoverageSet:
     """Returns a minimal set of joint actions with a best one for every weight, up to `epsilon`.
@@ -58,6 +62,7 @@ def coverage_set(
         max_solves: the most weights to solve.
         reuse: start from a mixture of the messages of the surrounding solved weights, from those
             of the nearest one, or (None) from nothing.
+        mesh: its devices on this host share the corners. By default, the default device.
         progress: whether to show a bar. By default, on long runs in a terminal or a notebook.
 
     Raises:
@@ -69,35 +74,39 @@ def coverage_set(
     >>> str(ccs.status), ccs.relative_epsilon
     ('converged', 0.0)
     """
-    _check_arguments(graph, solver, time_limit, max_solves, reuse)
-    budget = Budget(time_limit, graph.num_objectives)
-    search = Search(graph.num_objectives, atol, rtol)
-    with (
-        closing(Progress(progress, "solves")) as bar,
-        closing(Rounds(graph, solver, reuse, search, bar, budget)) as rounds,
-    ):
-        try:
-            stopped = rounds.run(max_solves or np.inf)
-        except KeyboardInterrupt:
-            stopped = Status.INTERRUPTED
-        if not len(search.payoffs):
-            raise _no_solution(search, stopped, rounds.solver)
-        fields = summarise(search, graph.objectives, stopped)
-        count = rounds.lanes.num_finished
-        bar.expect(count, REMARK.format(len(fields["payoffs"]), fields["epsilon"]))
-        bar.show(count)
+    options = check_options(solver, atol, rtol, time_limit, max_solves, reuse, mesh)
+    check_graph(graph)
+    with closing(Progress(progress, "solves")) as bar:
+        (outcome,) = cover(Family([graph], options), bar)
+        if isinstance(outcome, BaseException):
+            raise outcome
+        bar.expect(outcome.num_solves, REMARK.format(len(outcome), outcome.epsilon))
+        bar.show(outcome.num_solves)
+    return outcome
 
-    fields["solutions"] = np.array(fields["solutions"])
-    history = History(*map(np.concatenate, zip(*rounds.history, strict=True)))
-    return CoverageSet(
-        **fields,
-        message=ADVICE.get(fields["status"]) or converged_message(fields["relative_epsilon"]),
-        num_solves=len(history.steps),
-        solver=rounds.solver,
-        history=history,
-        labels=graph.labels,
-        seconds=budget.elapsed,
-    )
+
+def cover(family: Family, bar: Progress) -> list[CoverageSet | BaseException]:
+    """Runs the family. Returns each graph's result, or the error that says why it has none."""
+    family.run(bar)
+    outcomes: list[CoverageSet | BaseException] = []
+    for member in family.members:
+        search, stopped = member.search, member.stopped or Status.INTERRUPTED
+        if not len(search.payoffs):
+            outcomes.append(_no_solution(search, stopped, member.solver))
+            continue
+        fields = summarise(search, member.graph.objectives, stopped)
+        fields["solutions"] = np.array(fields["solutions"])
+        result = CoverageSet(
+            **fields,
+            message=ADVICE.get(fields["status"]) or converged_message(fields["relative_epsilon"]),
+            num_solves=member.num_solves,
+            solver=member.solver,
+            history=History(*map(np.concatenate, zip(*member.history, strict=True))),
+            labels=member.graph.labels,
+            seconds=family.budget.elapsed,
+        )
+        outcomes.append(result)
+    return outcomes
 
 
 def _no_solution(search: Search, stopped: Status, solver: Solver) -> BaseException:
@@ -114,13 +123,10 @@ def _no_solution(search: Search, stopped: Status, solver: Solver) -> BaseExcepti
     )
 
 
-def _check_arguments(graph: Any, solver: Any, time_limit: Any, max_solves: Any, reuse: Any) -> None:
-    if not isinstance(graph, Graph):
-        raise TypeError(
-            f"Expected a graph, as `from_factors` or `read` makes; got {type(graph).__name__}."
-        )
-    if is_traced(graph):
-        raise TypeError("`coverage_set` runs on the host. Under jit or vmap, use `solver.solve`.")
+def check_options(
+    solver: Any, atol: Any, rtol: Any, time_limit: Any, max_solves: Any, reuse: Any, mesh: Any
+) -> Options:
+    check_mesh(mesh)
     if solver is not None and not isinstance(solver, Solver):
         raise TypeError(f"Expected a solver, such as `VariableElimination()`; got {solver!r}.")
     if time_limit is not None and not time_limit >= 0:
@@ -131,6 +137,17 @@ def _check_arguments(graph: Any, solver: Any, time_limit: Any, max_solves: Any, 
         raise ValueError(f"`max_solves` must be a positive integer; got {max_solves!r}.")
     if reuse not in ("barycentric", "nearest", None):
         raise ValueError(f"`reuse` must be 'barycentric', 'nearest' or None; got {reuse!r}.")
+    seconds = np.inf if time_limit is None else time_limit
+    return Options(solver, atol, rtol, seconds, max_solves, reuse, thread_devices(mesh))
+
+
+def check_graph(graph: Any) -> None:
+    if not isinstance(graph, Graph):
+        raise TypeError(
+            f"Expected a graph, as `from_factors` or `read` makes; got {type(graph).__name__}."
+        )
+    if is_traced(graph):
+        raise TypeError("`coverage_set` runs on the host. Under jit or vmap, use `solver.solve`.")
     for table in graph.tables:
         # A graph built under a trace has not had its entries checked.
         if not (np.asarray(table) * graph.objectives.signs < np.inf).all():

@@ -47,6 +47,7 @@ class Envelope:
         resolution: np.ndarray,
         atol: np.ndarray,
         rtol: float,
+        interpolates: bool = True,
     ) -> None:
         self._solves, self._starts, self._sizes = solves, corners.starts, corners.sizes
         self.frame, self._resolution = Frame.around(payoffs, resolution), resolution
@@ -67,6 +68,10 @@ class Envelope:
         self.mixture = Mixture(
             np.repeat(np.maximum(self.rows, 0)[:, None], self.weights.shape[1], 1), shares
         )
+        if interpolates:
+            self.bound_unsolved()
+
+    def bound_unsolved(self) -> None:
         self._interpolate(np.flatnonzero(self.upper == np.inf))
 
     @property
@@ -105,6 +110,7 @@ class Envelope:
 
     def certificate(self) -> Certificate:
         """Returns the largest losses, after solving the whole program at the worst corners."""
+        self.bound_unsolved()
         divisors = self._divisors
         refined = np.zeros(len(self.value), bool)
         for _ in range(16):

@@ -5,23 +5,24 @@ A solver that refines its bounds works in float32, at twice the speed, until a c
 more. Bounds and payoffs come back in float64, in a scope of our own.
 """
 
+import itertools
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from mojax.coverage.block import BUSY, FRESH, IDLE, Fixed, Orders, Readings, blank_run, run_block
+from mojax.coverage.block import BUSY, FRESH, IDLE, Orders, Readings, blank_run, fix, run_block
+from mojax.coverage.interpolate import Mixture
 from mojax.coverage.reuse import Reuse, WarmStarts
 from mojax.coverage.search import ANY_GAP, Batch, Search
-from mojax.graphs.graph import Graph, flat_cells, payoff_lookup
+from mojax.graphs.graph import Graph
 from mojax.loops import on_cpu
-from mojax.parallel import num_cores
 from mojax.solvers.solver import Solver
-from mojax.solvers.tables import Tables, centre
+from mojax.solvers.tables import Tables
 
 MIN_CELLS_FOR_FLOAT32 = 1024  # below this, a second compilation costs more than float32 saves
 
@@ -39,35 +40,54 @@ class Outcomes(NamedTuple):
     reuse_distance: np.ndarray
 
 
-class Limits(NamedTuple):
-    deadline: float  # on `time.monotonic`
+class Task(NamedTuple):
+    """One graph's round."""
+
+    search: Search
+    batch: Batch
     max_steps: float  # for one weight; checked between blocks
 
 
+class _Jobs(NamedTuple):
+    """The weights of all tasks, end to end. Arrays are [job, ...]."""
+
+    graphs: np.ndarray
+    max_steps: np.ndarray
+    rows: np.ndarray  # these five are as in `Batch`
+    weights: np.ndarray
+    known: np.ndarray
+    tolerance: np.ndarray
+    mixture: Mixture
+    distances: np.ndarray
+
+
 class Lanes:
-    """Runs one solver on one graph. Close it to end its threads."""
+    """Runs one solver on graphs of one structure. Close it to end its threads."""
 
-    def __init__(self, graph: Graph, solver: Solver, reuse: Reuse) -> None:
-        plan = solver.plan(graph.structure)
-        self.tables, self.capacity = centre(graph), solver.capacity(plan)
-        self.num_finished = 0
-        self._num_agents = graph.num_agents
-        self._warm_starts = WarmStarts(reuse, solver.cold_start(plan), graph.num_objectives)
-        # With one or two objectives, a round has few corners.
-        self._num_lanes = min(self.capacity.lanes, {1: 1, 2: 32}.get(graph.num_objectives, 2**30))
-        self._dtype = (
-            np.float32
-            if self.capacity.refines and not self.capacity.workers and _suits_float32(self.tables)
-            else np.float64
-        )
-        self._blurred = np.empty(0, np.int64)  # rows whose gap is too small for float32 to see
+    def __init__(
+        self,
+        graphs: Sequence[Graph],
+        tables: Sequence[Tables],
+        solver: Solver,
+        reuse: Reuse,
+        devices: Sequence[Any],
+    ) -> None:
+        plan, size = solver.plan(graphs[0].structure), graphs[0].num_objectives
+        self._capacity = capacity = solver.capacity(plan)
+        self.num_finished, self._num_agents = 0, graphs[0].num_agents
+        self._warm_starts = WarmStarts(reuse, solver.cold_start(plan), size, len(graphs))
+        # With one or two objectives, a graph's round has few corners.
+        few = {1: 1, 2: 32}.get(size) if len(graphs) == 1 else None
+        self._num_lanes = min(capacity.lanes, few or capacity.lanes)
+        is_narrow = capacity.refines and not capacity.workers and all(map(_suits_float32, tables))
+        self._dtype = np.float32 if is_narrow else np.float64
+        self._blurred = np.empty(0, np.int64)  # keys of rows whose gap float32 cannot see
+
+        self._devices = devices[: capacity.batches if on_cpu() else None]
+        fixed = fix(solver, plan, graphs, tables)
         with jax.enable_x64(True):
-            fixed = Fixed(
-                solver, plan, self.tables, flat_cells(graph), payoff_lookup(graph.structure)
-            )
-            self._fixed = jax.device_put(fixed)
-
-        self._runs: list[Any] = [None] * min(num_cores() if on_cpu() else 1, self.capacity.batches)
+            self._fixed = {device: jax.device_put(fixed, device) for device in set(self._devices)}
+        self._runs: list[Any] = [None] * len(self._devices)
         self._pool = ThreadPoolExecutor(len(self._runs), thread_name_prefix="mojax")
         self._lock, self._stop = threading.Lock(), threading.Event()
 
@@ -80,85 +100,90 @@ class Lanes:
         return self._stop.is_set()
 
     def solve(
-        self, search: Search, batch: Batch, limits: Limits, tick: Callable[[], None]
-    ) -> Outcomes:
-        """Works until the deadline or Ctrl-C, calling `tick` now and then.
-
-        Each worker does one block of steps in any case, so that a short limit still finds a vector.
-        """
-        if self._dtype == np.float32 and np.isin(batch.rows, self._blurred).any():
+        self, tasks: Mapping[int, Task], deadline: float, tick: Callable[[], None]
+    ) -> list[Outcomes]:
+        """Works until the deadline or Ctrl-C, calling `tick` now and then. Tasks are by graph."""
+        parts = []
+        for graph, (search, batch, max_steps) in tasks.items():
+            shared = (np.full(len(batch.rows), each) for each in (graph, max_steps))
+            parts.append((*shared, *batch[:4], *self._warm_starts.choose(search, batch, graph)))
+        jobs = _Jobs(*jax.tree.map(lambda *columns: np.concatenate(columns), *parts))
+        keys, count = jobs.graphs << 32 | jobs.rows, len(jobs.rows)
+        if self._dtype == np.float32 and np.isin(keys, self._blurred).any():
             self._dtype, self._runs = np.float64, [None] * len(self._runs)
-        mixture, distances = self._warm_starts.choose(search, batch)
-        batch, count, size = batch._replace(mixture=mixture), len(batch.rows), len(Readings._fields)
-        numbers = np.zeros((size + batch.weights.shape[1], count))
+
+        size = len(Readings._fields)
+        numbers = np.zeros((size + jobs.weights.shape[1], count))
         actions = np.zeros((count, self._num_agents), np.int32)
         # A search can fill its lanes from a single weight.
-        wanted = count if self.capacity.workers else -(-count // self._num_lanes)
+        wanted = count if self._capacity.workers else -(-count // self._num_lanes)
         num_threads, workers = min(len(self._runs), wanted), []
+        shares = iter(range(num_threads))
+
+        def work() -> None:
+            for index in shares:  # more than one, if Ctrl-C kept another thread from starting
+                queue = np.arange(index, count, num_threads)
+                self._work(index, queue, jobs, deadline, (numbers, actions))
+
         try:
-            for index in range(num_threads):
-                task = index, np.arange(index, count, num_threads), batch, limits
-                workers.append(self._pool.submit(self._work, *task, (numbers, actions)))
+            for _ in range(num_threads):
+                workers.append(self._pool.submit(work))
             while wait(workers, timeout=0.1).not_done:
                 tick()
         except KeyboardInterrupt:
-            self._stop.set()
+            self.close()
+            work()
         for worker in workers:
             worker.result()
 
         lower, upper, rounding, steps, done, exhausted = numbers[:size]
-        slack = np.where(exhausted, 0, np.where(done, batch.tolerance, np.inf))
+        slack = np.where(exhausted, 0, np.where(done, jobs.tolerance, np.inf))
         if self._dtype == np.float32:
-            blurred = upper <= np.maximum(lower, batch.known) + 4 * rounding
-            self._blurred = np.append(self._blurred, batch.rows[blurred])
+            blurred = upper <= np.maximum(lower, jobs.known) + 4 * rounding
+            self._blurred = np.append(self._blurred, keys[blurred])
             slack, rounding = np.where(blurred, ANY_GAP, slack), np.zeros(count)
         # The bound may lie its allowance above the optimum, and the value found as far below.
-        return Outcomes(
-            actions,
-            numbers[size:].T,
-            lower,
-            upper,
-            3 * rounding,
-            slack,
-            steps.astype(int),
-            distances,
-        )
+        columns = actions, numbers[size:].T, lower, upper, 3 * rounding, slack
+        whole = Outcomes(*columns, steps.astype(int), jobs.distances)
+        ends = np.cumsum([0, *(len(task.batch.rows) for task in tasks.values())])
+        return [Outcomes(*(column[a:b] for column in whole)) for a, b in itertools.pairwise(ends)]
 
-    def _work(
-        self, index: int, queue: np.ndarray, batch: Batch, limits: Limits, results: Any
-    ) -> None:
-        numbers, actions = results
-        jobs = np.full(self._num_lanes, -1)  # the weight in each lane
+    def _work(self, index: int, queue: np.ndarray, jobs: _Jobs, deadline: float, into: Any) -> None:
+        numbers, actions = into
+        held, device = np.full(self._num_lanes, -1), self._devices[index]  # each lane's job
         while True:
-            roles, free = np.where(jobs < 0, IDLE, BUSY), np.flatnonzero(jobs < 0)
+            roles, free = np.where(held < 0, IDLE, BUSY), np.flatnonzero(held < 0)
             new, queue = queue[: len(free)], queue[len(free) :]
-            jobs[free[: len(new)]], roles[free[: len(new)]] = new, FRESH
+            held[free[: len(new)]], roles[free[: len(new)]] = new, FRESH
             if (roles == IDLE).all():
                 return
             # A refill costs about a step, so wait until most lanes are free.
-            block = self.capacity.steps, len(jobs) // 4 if len(queue) else 0
+            block = self._capacity.steps, len(held) // 4 if len(queue) else 0
             # A lane aims a little inside the tolerance, which the host judges with other rounding.
-            orders = Orders(roles, batch.known[jobs], 0.999 * batch.tolerance[jobs], *block)
-            inputs = np.vstack([*np.broadcast_arrays(*orders), batch.weights[jobs].T])
-            warm_start = self._warm_starts.blend(batch.mixture, jobs, roles == FRESH)
+            goals = jobs.known[held], 0.999 * jobs.tolerance[held]
+            orders = Orders(roles, jobs.graphs[held], *goals, *block)
+            inputs = np.vstack([*np.broadcast_arrays(*orders), jobs.weights[held].T])
+            warm_start = self._warm_starts.blend(jobs.mixture, held, roles == FRESH)
             with jax.enable_x64(True):
-                arguments = self._fixed, inputs, warm_start, self._dtype
-                run = self._runs[index] or blank_run(*arguments)
+                arguments = self._fixed[device], inputs, warm_start, self._dtype
+                run = self._runs[index] or blank_run(*arguments, device)
                 self._runs[index], *outputs = run_block(*arguments, run)
             found, chosen, warm_start = jax.tree.map(np.asarray, outputs)
 
-            stopping = self._stop.is_set() or time.monotonic() >= limits.deadline
             readings = Readings(*found[: len(Readings._fields)])
-            is_over = (readings.done > 0) | (readings.steps >= limits.max_steps) | stopping
-            lanes = np.flatnonzero((jobs >= 0) & is_over)
-            numbers[:, jobs[lanes]] = found[:, lanes]
-            actions[jobs[lanes]] = chosen[: self._num_agents, lanes].T
-            self._warm_starts.store(batch.rows[jobs[lanes]], lanes, warm_start)
-            jobs[lanes] = -1
+            is_over = (readings.done > 0) | (readings.steps >= jobs.max_steps[held])
+            if self._stop.is_set() or time.monotonic() >= deadline:
+                # The extreme weights of a graph with no vector yet get a block in any case.
+                is_owed = (jobs.known == -np.inf) & (jobs.weights.max(1) == 1)
+                is_waiting = (readings.steps == 0) & bool(self._capacity.workers)
+                queue, is_over = queue[is_owed[queue]], is_over | ~(is_owed[held] & is_waiting)
+            lanes = np.flatnonzero((held >= 0) & is_over)
+            ended = held[lanes]
+            numbers[:, ended], actions[ended] = found[:, lanes], chosen[: self._num_agents, lanes].T
+            self._warm_starts.store(jobs.graphs[ended], jobs.rows[ended], lanes, warm_start)
+            held[lanes] = -1
             with self._lock:
                 self.num_finished += len(lanes)
-            if stopping:
-                return
 
 
 def _suits_float32(tables: Tables) -> bool:

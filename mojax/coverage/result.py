@@ -2,15 +2,17 @@
 
 import enum
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mojax.arrays import is_traced
 from mojax.coverage.search import Search
 from mojax.graphs.structure import Labels
 from mojax.objectives import Objectives
+from mojax.pytree import STATIC, register
 from mojax.sets.payoff_set import PayoffSet
 from mojax.solvers.solver import Solver
 
@@ -32,8 +34,8 @@ class Coverage(PayoffSet):
     relative_epsilon: float  # the least `rtol` that is met; 0 where only rounding is left
     scaled_epsilon: float  # the loss with each objective scaled by its range; likewise 0
     estimated_epsilon: float  # a guess with a heuristic oracle, else `epsilon`
-    status: Status
-    message: str  # why the run stopped, and what to try next
+    status: Status = field(metadata=STATIC)
+    message: str = field(metadata=STATIC)  # why the run stopped, and what to try next
     num_solves: int
 
     def best_solution(self, weight: ArrayLike) -> Any:
@@ -55,6 +57,8 @@ class Coverage(PayoffSet):
         return lines
 
     def __repr__(self) -> str:
+        if is_traced(self.payoffs):
+            return f"Convex coverage set: {_count(len(self), 'traced vector')}"
         lines = self._lines()
         width = max(len(name) for name, _ in lines)
         vectors, solves = _count(len(self), "vector"), _count(self.num_solves, "solve")
@@ -74,13 +78,14 @@ class History(NamedTuple):
     seconds: np.ndarray  # from the start of the run to the end of its round
 
 
+@register
 @dataclass(frozen=True, eq=False, repr=False)
 class CoverageSet(Coverage):
-    """The convex coverage set of a graph."""
+    """The convex coverage set of a graph. A pytree, whose lookups work under `jit`."""
 
-    solver: Solver
+    solver: Solver = field(metadata=STATIC)
     history: History
-    labels: Labels
+    labels: Labels = field(metadata=STATIC)
     seconds: float
 
     @property
@@ -90,7 +95,7 @@ class CoverageSet(Coverage):
 
     def best_action(self, weight: ArrayLike) -> np.ndarray:
         """Returns the best joint action [..., agent] at each weight [..., objective]."""
-        return self.best_solution(weight)
+        return self._take(self.actions, weight)
 
     def named(self, action: np.ndarray) -> dict[Hashable, Hashable]:
         """Returns one joint action as {agent: action}, in the graph's names."""

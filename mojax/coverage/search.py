@@ -57,6 +57,7 @@ class Search:
         self._atol, self._rtol = np.broadcast_to(absolute, size), float(rtol)
         self.resolution = np.broadcast_to(np.asarray(resolution, np.float64), size)
         self.solves = Solves.none(size)
+        self.interpolates = True  # whether unsolved corners get bounds before the certificate does
         self._vectors = Vectors(np.empty((0, size)), [], None, True)
         self._seen: set[bytes] = set()
         self._view: tuple[Vectors, Solves, Envelope] | None = None
@@ -85,7 +86,13 @@ class Search:
             return None
         if self._view is None or self._view[0] is not vectors or self._view[1] is not solves:
             envelope = Envelope(
-                vectors.payoffs, vectors.corners, solves, self.resolution, self._atol, self._rtol
+                vectors.payoffs,
+                vectors.corners,
+                solves,
+                self.resolution,
+                self._atol,
+                self._rtol,
+                self.interpolates,
             )
             self._view = vectors, solves, envelope
         return self._view[2]

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mojax.arrays import is_traced, namespace
+from mojax.arrays import is_traced
 from mojax.graphs.graph import Graph
+from mojax.graphs.stacking import Stacking, as_table
 from mojax.graphs.structure import MAX_ARITY, Labels, Structure, check_size, shape_class
-from mojax.objectives import Choice, Objectives, declare_objectives
-
-MAX_MAGNITUDE = 1e150  # leaves room for sums and products with weights
+from mojax.objectives import Choice, declare_objectives
 
 Actions = int | Sequence[Hashable]
 
@@ -63,23 +62,33 @@ def from_factors(
     for stack in stacks:
         if len(stack.scopes):
             alike.setdefault((stack.scopes.shape[1], stack.tables.shape[1:]), []).append(stack)
-    classes: dict[tuple[int, ...], list[tuple[np.ndarray, Any]]] = {}
-    for group in alike.values():
-        tables = [stack.tables for stack in group]
-        xp = namespace(tables)
-        scopes, joined = (
-            np.concatenate([stack.scopes for stack in group]),
-            xp.concatenate(tables, dtype=float),
-        )
-        _check_group(group, scopes, joined, num_actions, declared, labels)
-        shape = shape_class(joined.shape[1:-1])
-        classes.setdefault(shape, []).append((scopes, _pad(joined, shape, declared)))
 
+    def describe(position: int, row: int) -> str:
+        agents = stacks[position].scopes[row].tolist()
+        names = tuple(labels.agents[i] if labels.agents else i for i in agents)
+        return f"Factor {position}{f', row {row},' * stacks[position].stacked} on agents {names}"
+
+    classes: dict[tuple[int, ...], list[tuple[int, ...]]] = {}
+    for (_, shape), group in alike.items():
+        classes.setdefault(shape_class(shape[:-1]), []).append(tuple(s.position for s in group))
     shapes = sorted(classes)
-    all_scopes = [np.concatenate([scopes for scopes, _ in classes[shape]]) for shape in shapes]
-    parts = [[tables for _, tables in classes[shape]] for shape in shapes]
-    padded = tuple(namespace(part).concatenate(part) for part in parts)
-    return Graph(padded, None, Structure(num_actions, all_scopes, shapes), declared, labels)
+    stacking = Stacking(
+        shapes=tuple(stack.tables.shape[not stack.stacked :] for stack in stacks),
+        stacked=tuple(stack.stacked for stack in stacks),
+        groups=tuple(tuple(classes[shape]) for shape in shapes),
+    )
+    for group in alike.values():
+        for row, problem in _find_bad_scope(group, num_actions, num_objectives):
+            place = stacking.locate([stack.position for stack in group], row)
+            raise ValueError(f"{describe(*place)} {problem}")
+
+    scopes = [
+        np.concatenate([stacks[position].scopes for group in groups for position in group])
+        for groups in stacking.groups
+    ]
+    tables = [stack.tables if stack.stacked else stack.tables[0] for stack in stacks]
+    padded = stacking.pad(tables, shapes, declared, describe)
+    return Graph(padded, None, Structure(num_actions, scopes, shapes), declared, labels, stacking)
 
 
 def _declare_agents(actions: Any) -> tuple[np.ndarray, Labels]:
@@ -114,13 +123,7 @@ def _read_factor(
 ) -> _Stack:
     try:
         scope, table = factor
-        xp = namespace(table)
-        if xp.iscomplexobj(table):
-            raise ValueError("the table is complex")
-        if np.ma.is_masked(table):
-            raise ValueError("the table is masked. Fill it with an infinity to forbid those cells")
-        table = xp.asarray(table)
-        table = xp.asarray(table, float) if table.dtype.kind not in "biuf" else table
+        table = as_table(table)
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"Factor {position} is not a pair of a scope and a table of real numbers: {error}"
@@ -192,52 +195,17 @@ def _count_objectives(stacks: list[_Stack], names: Sequence[str] | None) -> int:
     return first.tables.shape[-1] if first.tables.ndim == first.scopes.shape[1] + 2 else 1
 
 
-def _check_group(
-    group: list[_Stack],
-    scopes: np.ndarray,
-    tables: Any,
-    num_actions: np.ndarray,
-    objectives: Objectives,
-    labels: Labels,
-) -> None:
-    """Checks all factors with one arity and table shape at once."""
-
-    def describe(index: int) -> str:
-        agents = tuple(labels.agents[i] if labels.agents else i for i in scopes[index].tolist())
-        for stack in group:
-            if index < len(stack.scopes):
-                break
-            index -= len(stack.scopes)
-        return f"Factor {stack.position}{f', row {index},' * stack.stacked} on agents {agents}"
-
-    for index in np.flatnonzero((np.diff(np.sort(scopes), axis=1) == 0).any(1))[:1]:
-        raise ValueError(f"{describe(index)} repeats an agent.")
-
-    expected = np.column_stack([num_actions[scopes], np.full(len(scopes), len(objectives.names))])
-    shape = tables.shape[1:]
+def _find_bad_scope(
+    group: list[_Stack], num_actions: np.ndarray, num_objectives: int
+) -> list[tuple[int, str]]:
+    """Checks all factors with one arity and table shape at once. Returns a row and its fault."""
+    scopes, shape = np.concatenate([stack.scopes for stack in group]), group[0].tables.shape[1:]
+    for row in np.flatnonzero((np.diff(np.sort(scopes), axis=1) == 0).any(1))[:1]:
+        return [(row, "repeats an agent.")]
+    expected = np.column_stack([num_actions[scopes], np.full(len(scopes), num_objectives)])
     wrong = [0] if len(shape) != expected.shape[1] else np.flatnonzero((expected != shape).any(1))
-    for index in wrong[:1]:
-        raise ValueError(
-            f"{describe(index)} has a table of shape {shape}; expected "
-            f"{tuple(expected[index].tolist())}. The objectives go on the last axis."
-        )
-
-    if not is_traced(tables):
-        valid = (np.abs(tables) <= MAX_MAGNITUDE) | (tables == -np.inf * objectives.signs)
-        if not valid.all():
-            where = np.unravel_index(valid.argmin(), valid.shape)
-            index, *cell, objective = map(int, where)
-            raise ValueError(
-                f"{describe(index)} has {tables[where]} at actions {tuple(cell)} in "
-                f"{objectives.names[objective]!r}; expected a number no larger than "
-                f"{MAX_MAGNITUDE:g}, or {-np.inf * objectives.signs[objective]:+} to forbid it."
-            )
-
-
-def _pad(tables: Any, shape: tuple[int, ...], objectives: Objectives) -> Any:
-    if tables.shape[1:-1] == shape:
-        return tables
-    xp = namespace(tables)
-    widths = [(0, new - old) for new, old in zip(shape, tables.shape[1:-1], strict=True)]
-    signs = objectives.signs
-    return xp.pad(tables * signs, [(0, 0), *widths, (0, 0)], constant_values=-np.inf) * signs
+    advice = "The objectives go on the last axis."
+    return [
+        (row, f"has a table of shape {shape}; expected {tuple(expected[row].tolist())}. {advice}")
+        for row in wrong[:1]
+    ]

@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from mojax.arrays import Array, accurate_sum, is_traced, namespace
 from mojax.graphs.lookup import Lookup, Stack, build_lookup, selected_cells
+from mojax.graphs.stacking import Stacking, as_table
 from mojax.graphs.structure import Labels, Structure, row_major_strides
 from mojax.objectives import Objectives
 from mojax.padding import round_up
@@ -29,6 +30,7 @@ class Graph:
     structure: Structure = static()
     objectives: Objectives = static()
     labels: Labels = static()
+    stacking: Stacking = static()
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
@@ -49,6 +51,36 @@ class Graph:
     def num_actions(self) -> np.ndarray:
         """[agent]"""
         return self.structure.num_actions
+
+    @property
+    def table_shapes(self) -> tuple[tuple[int, ...], ...]:
+        """Of the tables and stacks that the graph was built from, in their order."""
+        return self.stacking.shapes
+
+    def with_tables(self, tables: Any) -> "Graph":
+        """Returns this graph with other payoffs. It needs no new plan or compilation.
+
+        `tables` has one table or stack for each item that `from_factors` was given. If that was a
+        single item, it may be given bare. Tables may be traced.
+        """
+        shapes = self.table_shapes
+        if len(shapes) == 1 and getattr(tables, "shape", None) == shapes[0]:
+            tables = [tables]
+        tables = list(map(as_table, tables))
+        if len(tables) != len(shapes):
+            raise ValueError(
+                f"Expected a table for each of the {len(shapes)} factors or stacks that the graph "
+                f"was built from (see `table_shapes`); got {len(tables)}."
+            )
+        for position, (table, shape) in enumerate(zip(tables, shapes, strict=True)):
+            if table.shape != shape:
+                raise ValueError(f"Table {position} has shape {table.shape}; expected {shape}.")
+
+        def describe(position: int, row: int) -> str:
+            return f"Table {position}{f', row {row},' * self.stacking.stacked[position]}"
+
+        padded = self.stacking.pad(tables, self.structure.shapes, self.objectives, describe)
+        return dataclasses.replace(self, tables=padded)
 
     def with_mask(self, available: ArrayLike) -> "Graph":
         """Returns this graph with only the actions that `available` [agent, action] marks."""

@@ -1,4 +1,4 @@
-"""Chooses a solver for a whole coverage set. Host."""
+"""Chooses a solver for many solves of one graph. Host."""
 
 import functools
 import math
@@ -17,13 +17,16 @@ CHEAP = 8  # cells for each of the graph's own: elimination then costs no more t
 ENTRIES_PER_CELL = 4  # of a search's program, that take as long as a cell of elimination
 
 
+def expected_corners(num_agents: int, num_objectives: int) -> float:
+    """A rough fit to random graphs: 150 agents and 3 objectives have some 5,000 corners."""
+    return math.prod(1 + num_agents / (1.5 * k) for k in range(1, num_objectives))
+
+
 @functools.lru_cache(maxsize=16)
-def choose_solver(structure: Structure, num_objectives: int) -> Solver:
+def choose_solver(structure: Structure, num_solves: float) -> Solver:
     """Returns elimination if it is cheap, else search, unless the tables are too large for it."""
     layout = lay_out(structure)
-    # A rough fit to random graphs: 150 agents and 3 objectives have some 5,000 corners.
-    corners = math.prod(1 + layout.num_agents / (1.5 * k) for k in range(1, num_objectives))
-    cheap = int(max(SMALL / corners, CHEAP * layout.num_cells))
+    cheap = int(max(SMALL / num_solves, CHEAP * layout.num_cells))
     solvers = [BranchAndBound(), VariableElimination()]
     for solver in solvers[::-1] if is_narrow(layout, cheap) else solvers:
         try:

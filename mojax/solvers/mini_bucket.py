@@ -51,9 +51,9 @@ class WeightedMiniBucket(Solver):
     max_memory: float = static(default=2**31)
 
     def __post_init__(self) -> None:
-        options.check_counts(self, "i_bound", "max_steps")
+        options.check_counts(i_bound=self.i_bound, max_steps=self.max_steps)
         options.check_memory(self.max_memory)
-        options.check_fraction(self, "min_progress")
+        options.check_progress(self.min_progress)
 
     @property
     def llvm_level(self) -> int:

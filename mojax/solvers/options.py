@@ -11,17 +11,16 @@ class TooWideError(ValueError):
     """The solver's tables would need more memory than is allowed."""
 
 
-def check_counts(solver: Any, *names: str, optional: bool = False) -> None:
-    for name in names:
-        count = getattr(solver, name)
+def check_counts(*, optional: bool = False, **counts: Any) -> None:
+    for name, count in counts.items():
         is_count = isinstance(count, int | np.integer) and 1 <= count < 2**31
         if not is_count and not (optional and count is None):
             raise ValueError(f"`{name}` must be a positive integer; got {count!r}.")
 
 
-def check_fraction(solver: Any, name: str) -> None:
-    if not 0 <= getattr(solver, name) < 1:
-        raise ValueError(f"`{name}` must lie in [0, 1); got {getattr(solver, name)!r}.")
+def check_progress(min_progress: float) -> None:
+    if not 0 <= min_progress < 1:
+        raise ValueError(f"`min_progress` must lie in [0, 1); got {min_progress!r}.")
 
 
 def check_memory(max_memory: float) -> None:

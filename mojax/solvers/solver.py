@@ -51,14 +51,7 @@ class Solver(Steppable):
             weight: [objective], non-negative. It is used as given, not normalised.
             warm_start: from this solver's solution of a graph with the same structure.
         """
-        prices = namespace(weight).asarray(weight, float)
-        if prices.shape != (graph.num_objectives,):
-            raise ValueError(
-                f"Expected one weight of shape ({graph.num_objectives},); got {prices.shape}. "
-                "For a batch, use jax.vmap(solver.solve, in_axes=(None, 0))."
-            )
-        if not is_traced(prices):
-            check_weights(prices, graph.num_objectives)
+        prices = check_weight(graph, weight)
         plan = self.plan(graph.structure)
         cold = self.cold_start(plan)
         if warm_start is not None and _shapes(warm_start) != _shapes(cold):
@@ -80,6 +73,16 @@ class Solver(Steppable):
             graph.objectives.signs,
         )
         return solution._replace(action=solution.action[: graph.num_agents])
+
+
+def check_weight(graph: Graph, weight: ArrayLike) -> Any:
+    prices = namespace(weight).asarray(weight, float)
+    if prices.shape != (graph.num_objectives,):
+        raise ValueError(
+            f"Expected one weight of shape ({graph.num_objectives},); got {prices.shape}. "
+            "For a batch, use jax.vmap."
+        )
+    return prices if is_traced(prices) else check_weights(prices, graph.num_objectives)
 
 
 def _shapes(tree: Any) -> list[tuple[int, ...]]:

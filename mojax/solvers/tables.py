@@ -46,6 +46,7 @@ def centre(graph: Graph) -> Tables:
         top = xp.where(forbidden, -np.inf, signed).max(1, keepdims=True)
         possible = possible & (top != -np.inf).all()
         top = xp.where(top == -np.inf, 0, top)
+        top = jax.lax.stop_gradient(top) if xp is jnp else top  # it cancels from every value
         centred = xp.where(forbidden, 0, signed - top)
         parts.append(xp.concatenate([centred, forbidden], axis=-1).reshape(-1, count + 1))
         tops.append(top[:, 0])

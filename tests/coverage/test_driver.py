@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import mojax
-from mojax import progress
+from mojax import meshes, progress
 from mojax.coverage import lanes, reuse, search
 from tests.problems import (
     BOUNDED,
@@ -231,7 +231,7 @@ def test_answers_do_not_depend_on_earlier_runs_threads_or_cores(monkeypatch, sol
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(solve, [first, second, first])) == [*expected, expected[0]]
     for cores in (1, 5):
-        monkeypatch.setattr(lanes, "num_cores", lambda cores=cores: cores)
+        monkeypatch.setattr(meshes, "num_cores", lambda cores=cores: cores)
         assert solve(first) == expected[0]
     assert not jax.config.jax_enable_x64
 
@@ -300,3 +300,20 @@ def test_tables_that_came_out_of_a_trace_are_checked():
 
     with pytest.raises(ValueError, match="NaN"):
         mojax.coverage_set(graph)
+
+
+def test_lookups_work_under_jit_even_beside_a_large_constant():
+    vectors = np.array([(0, 3), (3, 0), (2, 2.5)]) * [1, -1] + 1e12
+    ccs, weights = mojax.coverage_set(one_agent(vectors, minimize=1)), some_weights(2)
+
+    def look_up(ccs, weight):
+        return ccs.best_action(weight), ccs.value(weight), ccs.weight_for(weight)
+
+    passed = jax.jit(jax.vmap(look_up, (None, 0)))(ccs, weights)
+    closed = jax.jit(lambda weights: look_up(ccs, weights))(weights)
+
+    for action, value, weight in passed, closed:
+        np.testing.assert_array_equal(action, ccs.best_action(weights))
+        np.testing.assert_allclose(value, ccs.value(weights), atol=1e6)
+        np.testing.assert_allclose(weight, weights / 3, rtol=1e-6)
+    assert len(np.unique(passed[0])) == 3

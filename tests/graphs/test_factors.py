@@ -44,7 +44,7 @@ def test_a_stack_is_the_same_as_its_factors(convert):
     stacked = mojax.from_factors([2, 2, 2], [(convert(scopes), tables)])
     single = mojax.from_factors([2, 2, 2], zip(scopes, tables, strict=True))
 
-    assert jax.tree.structure(stacked) == jax.tree.structure(single)
+    assert stacked.structure == single.structure
     np.testing.assert_array_equal(stacked.tables[0], single.tables[0])
 
 
@@ -132,3 +132,31 @@ def test_a_huge_table_is_refused_before_it_is_copied():
 def test_payoff_refuses_what_is_no_joint_action(action):
     with pytest.raises(ValueError, match="action"):
         mojax.payoff(mojax.from_factors([2, 3], [((0, 1), PAIR)]), action)
+
+
+def test_with_tables_is_as_if_built_from_them():
+    rng = np.random.default_rng(0)
+    scopes, shapes = [[(0, 1), (1, 0)], (2,), (), (1, 2)], [(2, 2, 2), (9,), (), (2, 9)]
+    old, new = ([rng.random((*shape, 2)) for shape in shapes] for _ in range(2))
+    before, after = (
+        mojax.from_factors([2, 2, 9], zip(scopes, tables, strict=True), minimize=1)
+        for tables in (old, new)
+    )
+
+    assert before.table_shapes == tuple(table.shape for table in old)
+    for changed in before.with_tables(new), jax.jit(before.with_tables)(new):
+        for found, expected in zip(changed.tables, after.tables, strict=True):
+            np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        ([], "each of the 1 factors or stacks"),
+        ([np.zeros((4, 2, 2, 2))], r"Table 0 has shape \(4, 2, 2, 2\); expected \(4, 2, 2, 3\)"),
+        (np.full((4, 2, 2, 3), np.nan), "Table 0, row 0, has nan"),
+    ],
+)
+def test_with_tables_says_what_is_wrong(tables, message):
+    with pytest.raises(ValueError, match=message):
+        mojax.random_graph(0, 4, 4).with_tables(tables)

@@ -131,7 +131,7 @@ def test_no_cluster_is_wider_than_the_i_bound_allows():
     layout = lay_out(mojax.random_graph(0, 60, 300).structure)
 
     for i_bound in 2, 3, 6:
-        buckets = list(sizing.partition_at(layout, i_bound, 2**31))
+        buckets = sizing.fitted_buckets(layout, i_bound, 2**31)
         assert max(len(scope) for bucket in buckets for scope, _ in bucket.clusters) == i_bound + 1
 
 

@@ -1,7 +1,5 @@
 """Compile time and memory, judged by program size, trace counts and array bytes."""
 
-import sys
-
 import chex
 import jax
 import numpy as np
@@ -10,7 +8,6 @@ from jax.extend.core import jaxprs_in_params
 
 import mojax
 from mojax.solvers import layout
-from mojax.solvers.elimination import solver as elimination
 from mojax.solvers.tables import centre
 from tests.problems import (
     is_exact,
@@ -50,7 +47,10 @@ def test_a_long_chain_needs_no_larger_program_than_a_short_one(solver):
 
 
 def test_no_matrix_product_lies_on_the_path_to_a_bound(solver):
-    assert "dot_general" not in solve_primitives(solver, ragged_problem(0, 3).graph)
+    used = solve_primitives(solver, ragged_problem(0, 3).graph)
+
+    assert "dot_general" not in used
+    assert not [name for name in used if "callback" in name]  # a round trip to the host
 
 
 def test_graphs_of_one_structure_share_one_compilation(solver, compilations):
@@ -73,6 +73,38 @@ def test_graphs_of_one_structure_share_one_compilation(solver, compilations):
     assert layout.lay_out.cache_info().misses == before[2]
 
 
+def test_new_tables_weights_and_masks_compile_nothing(solver, compilations):
+    problem, rng = ragged_problem(0, 3, scopes_seed=0), np.random.default_rng(0)
+    graph = problem.graph
+
+    def decide(tables, weight, mask):
+        state = graph.with_tables(tables).with_mask(mask)
+        action = solver.solve(state, weight).action
+        return mojax.best_value(state, weight, solver), mojax.payoff(state, action)
+
+    def episode(tables, weights, masks):
+        batched = jax.vmap(jax.vmap(decide, (None, 0, None)), (None, None, 0))
+        return jax.lax.map(lambda step: batched(tables, *step), (weights, masks))
+
+    chex.clear_trace_counter()
+    run = jax.jit(chex.assert_max_traces(episode, n=1))
+    for seed in range(4):
+        drawn = ragged_problem(seed, 3, scopes_seed=0)
+        tables = [table for _, table in drawn.factors]
+        weights, masks = rng.random((2, 3, 3)), rng.random((2, 2, 7, 4)) < 0.95
+        masks[0, 0], masks[1, 1, 2] = True, False  # every action; an agent with none
+
+        values, payoffs = jax.device_get(run(tables, weights, masks))
+
+        best = (weights[0] @ drawn._replace(signs=problem.signs).vectors().T).max(1)
+        assert (values[0, 0] <= best + 1e-4).all()
+        assert not is_exact(solver) or (values[0, 0] >= best - 1e-4).all()
+        assert (values[1, 1] == -np.inf).all()
+        assert np.isfinite(payoffs).all()
+        assert seed == 0 or not compilations
+        compilations.clear()
+
+
 def test_one_wide_factor_does_not_pad_the_others(solver):
     rng = np.random.default_rng(0)
     scopes = np.column_stack([np.arange(1000), np.arange(1, 1001)])
@@ -87,24 +119,9 @@ def test_one_wide_factor_does_not_pad_the_others(solver):
     assert nbytes(centre(graph)) < 2 * given
     program = jax.jit(solver.solve).lower(graph, np.ones(3)).compile()
     # Padding every table to the widest would take 200 times as much.
-    assert program.memory_analysis().temp_size_in_bytes < 10 * given
+    num_lanes = solver.capacity(solver.plan(graph.structure)).workers or 1
+    assert program.memory_analysis().temp_size_in_bytes < 10 * given * num_lanes
     assert nbytes(solver.plan(graph.structure)) < 10 * given
-
-
-@pytest.fixture
-def accelerator_kernels(monkeypatch):
-    """Runs on the CPU the blocks and whole-array operations that an accelerator gets."""
-
-    def forget():
-        jax.clear_caches()
-        elimination._plan.cache_clear()
-
-    for name, module in list(sys.modules.items()):
-        if name.startswith("mojax.") and hasattr(module, "on_cpu"):
-            monkeypatch.setattr(module, "on_cpu", lambda: False)
-    forget()
-    yield
-    forget()
 
 
 @pytest.mark.usefixtures("accelerator_kernels")

@@ -14,10 +14,18 @@ import numpy as np
 
 from mojax.arrays import Array
 from mojax.graphs.lookup import Lookup, build_lookup
-from mojax.padding import pad_indices, pad_rows, round_up
+from mojax.padding import pad_indices, pad_rows, round_up_coarsely
 from mojax.pytree import frozen, static
 from mojax.solvers.clusters.partition import Bucket
-from mojax.solvers.clusters.program import ZERO, Operation, Program, Table, write
+from mojax.solvers.clusters.program import (
+    ZERO,
+    Operation,
+    Program,
+    Table,
+    dense,
+    factor_tables,
+    write,
+)
 from mojax.solvers.layout import Layout
 
 BYTES_PER_ENTRY = 64  # of a program, with its padding and the copy on the device
@@ -82,11 +90,6 @@ class _Part(NamedTuple):
     depth: int
 
 
-def _padded(size: int, least: int) -> int:
-    """Powers of two while they are cheap, so that graphs of about one size share a program."""
-    return max(least, 1 << (size - 1).bit_length()) if size < 2**15 else round_up(size)
-
-
 def build_plan(layout: Layout, buckets: Sequence[Bucket], block: int) -> Plan:
     builder = _Builder(layout, buckets)
     for bucket in buckets:
@@ -101,11 +104,7 @@ class _Builder:
         self.rank = {bucket.agent: rank for rank, bucket in enumerate(buckets)}
         self.once: list[Operation] = []
         self.repeated: list[Operation] = []
-        self.inputs = [
-            _Input(Table(start, dict(zip(scope, strides, strict=True))))
-            for stack in layout.factors
-            for scope, strides, start in zip(*(array.tolist() for array in stack), strict=True)
-        ]
+        self.inputs = [_Input(table) for table in factor_tables(layout)]
         self.splits = [
             (agent, action, len(clusters))
             for agent, clusters in buckets
@@ -117,8 +116,8 @@ class _Builder:
             for scope, inputs in clusters:
                 is_guided.append(len(clusters) > 1 or any(is_guided[k] for k in inputs))
                 num_guidance += is_guided[-1] * math.prod(self.counts[k] for k in scope - {agent})
-        self.num_splits = _padded(len(self.splits), 128)
-        self.num_guidance = _padded(num_guidance, 64)
+        self.num_splits = round_up_coarsely(len(self.splits), 128)
+        self.num_guidance = round_up_coarsely(num_guidance, 64)
         guidance = layout.num_cells + 2 * self.num_splits
         self.free = {
             "mask": layout.num_cells,
@@ -130,11 +129,8 @@ class _Builder:
         self.choices: list[tuple[int, list[Table]]] = []
 
     def new(self, scope: Sequence[int], region: str = "rest") -> Table:
-        strides, size = {}, 1
-        for agent in reversed(scope):
-            strides[agent], size = size, size * self.counts[agent]
-        self.free[region] += size
-        return Table(self.free[region] - size, strides)
+        table, self.free[region] = dense(self.counts, scope, self.free[region])
+        return table
 
     def add(
         self, into: list[Operation], scope: list[int], terms: list[Table], to: Table | None = None
@@ -237,7 +233,7 @@ class _Builder:
             lookup=build_lookup((layout.agents, *layout.factors)),
             num_cells=layout.num_cells,
             num_guidance=self.num_guidance,
-            num_rows=_padded(self.free["rest"], 1024),
+            num_rows=round_up_coarsely(self.free["rest"], 1024),
             num_agents=layout.padded_agents,
-            max_terms=_padded(max(len(tables) for _, tables in self.choices), 32),
+            max_terms=round_up_coarsely(max(len(tables) for _, tables in self.choices), 32),
         )

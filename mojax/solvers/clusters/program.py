@@ -16,8 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mojax.arrays import Array
+from mojax.loops import on_cpu
 from mojax.padding import pad_indices
-from mojax.solvers.layout import ZERO_CELL
+from mojax.solvers.layout import ZERO_CELL, Layout
 
 NOWHERE = 2**31 - 1  # the row that a block's padding writes to
 
@@ -28,6 +29,26 @@ class Table(NamedTuple):
 
 
 ZERO = Table(ZERO_CELL, {})
+
+
+def factor_tables(layout: Layout) -> list[Table]:
+    return [
+        Table(start, dict(zip(scope, strides, strict=True)))
+        for stack in layout.factors
+        for scope, strides, start in zip(*(array.tolist() for array in stack), strict=True)
+    ]
+
+
+def dense(counts: Sequence[int], scope: Sequence[int], start: int) -> tuple[Table, int]:
+    """Returns a new table that begins at `start`, and where it ends."""
+    strides, size = {}, 1
+    for agent in reversed(scope):
+        strides[agent], size = size, size * counts[agent]
+    return Table(start, strides), start + size
+
+
+def block_size() -> int:
+    return 1 if on_cpu() else 256
 
 
 class Operation(NamedTuple):

@@ -53,8 +53,8 @@ class DualDecomposition(Solver):
     is_native = False  # an optimiser may use any operation
 
     def __post_init__(self) -> None:
-        options.check_counts(self, "max_steps")
-        options.check_fraction(self, "min_progress")
+        options.check_counts(max_steps=self.max_steps)
+        options.check_progress(self.min_progress)
         if self.optimizer is not None and not hasattr(self.optimizer, "update"):
             raise TypeError(f"`optimizer` must be like `optax.adam(0.03)`; got {self.optimizer!r}.")
 

@@ -62,7 +62,7 @@ class BranchAndBound(Solver):
     max_memory: float = static(default=2**31)
 
     def __post_init__(self) -> None:
-        options.check_counts(self, "i_bound", "max_steps", optional=True)
+        options.check_counts(optional=True, i_bound=self.i_bound, max_steps=self.max_steps)
         options.check_memory(self.max_memory)
 
     def plan(self, structure: Structure) -> Plan:

@@ -1,0 +1,101 @@
+"""Runs the rounds of graphs with one structure side by side, so that they share batches. Host."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mojax.coverage.budget import Budget
+from mojax.coverage.lanes import Lanes
+from mojax.coverage.reuse import Reuse
+from mojax.coverage.rounds import Rounds
+from mojax.coverage.search import Search
+from mojax.graphs.graph import Graph
+from mojax.progress import Progress
+from mojax.sets.frame import EPS
+from mojax.solvers.solver import Solver
+from mojax.solvers.tables import centre
+
+REMARK = "{} vectors, epsilon {:.3g}"  # beside the progress bar
+
+
+class Options(NamedTuple):
+    solver: Solver | None
+    atol: ArrayLike
+    rtol: float
+    time_limit: float
+    max_solves: Any
+    reuse: Reuse
+    devices: list[Any]  # one for each thread
+
+
+class Family:
+    def __init__(self, graphs: Sequence[Graph], options: Options) -> None:
+        self._graphs, self._options = graphs, options
+        self.budget = budget = Budget(options.time_limit, graphs[0].num_objectives)
+        self.is_interrupted = False
+        self._tables = list(map(centre, graphs))
+        self._lanes: dict[Solver, Lanes] = {}
+        self.members = []
+        for graph, tables in zip(graphs, self._tables, strict=True):
+            # Entries may cancel in a payoff, so their own last digits can matter more than its.
+            resolution = 2 * EPS * np.asarray(tables.magnitude[:, 0])
+            search = Search(graph.num_objectives, options.atol, options.rtol, resolution)
+            self.members.append(Rounds(graph, options.solver, search, budget.limit / len(graphs)))
+
+    def hurry(self) -> None:
+        for member, tables in zip(self.members, self._tables, strict=True):
+            member.hurry(-np.asarray(tables.payoffs).sum((0, 2)))
+
+    def run(self, bar: Progress) -> None:
+        """Goes on until each member has `stopped`, or Ctrl-C. If that came before, does one round."""
+        self._bar = bar
+        with ExitStack() as self._stack:
+            try:
+                while active := [k for k, member in enumerate(self.members) if not member.stopped]:
+                    self._round(active)
+                    if self.is_interrupted:
+                        break
+            except KeyboardInterrupt:
+                self.is_interrupted = True
+
+    def _round(self, active: list[int]) -> None:
+        budget, members = self.budget, {index: self.members[index] for index in active}
+        before = budget.elapsed
+        envelopes = [member.search.envelope() for member in members.values()]
+        budget.record_geometry(budget.elapsed - before)
+        num_vectors, num_solves = self._count()
+        affordable = budget.max_solves(num_vectors) / len(active)
+        max_solves = self._options.max_solves or np.inf
+        proposed = {k: member.propose(affordable, max_solves) for k, member in members.items()}
+        tasks = {index: task for index, task in proposed.items() if task}
+
+        epsilon = max(np.inf if view is None else view.gaps.max() for view in envelopes)
+        wanted = sum(len(task.batch.rows) for task in tasks.values())
+        self._bar.expect(self._num_finished() + wanted, REMARK.format(num_vectors, epsilon))
+        self._show()
+        for solver in dict.fromkeys(members[index].solver for index in tasks):
+            if solver not in self._lanes:
+                lanes = Lanes(self._graphs, self._tables, solver, *self._options[-2:])
+                self._lanes[solver] = self._stack.enter_context(closing(lanes))
+            own = {index: task for index, task in tasks.items() if members[index].solver == solver}
+            outcomes = self._lanes[solver].solve(own, budget.deadline, self._show)
+            for (index, task), outcome in zip(own.items(), outcomes, strict=True):
+                members[index].record(task, outcome, budget.elapsed)
+            if self._lanes[solver].interrupted:
+                raise KeyboardInterrupt
+        now = self._count()
+        budget.record_round(now[1] - num_solves, now[0] - num_vectors)
+
+    def _count(self) -> tuple[int, int]:
+        """Returns the vectors and the solves so far."""
+        vectors = sum(len(member.search.payoffs) for member in self.members)
+        return vectors, sum(member.num_solves for member in self.members)
+
+    def _num_finished(self) -> int:
+        return sum(lanes.num_finished for lanes in self._lanes.values())
+
+    def _show(self) -> None:
+        self._bar.show(self._num_finished())

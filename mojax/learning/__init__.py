@@ -1,0 +1,1 @@
+"""Differentiable values and losses. Traced."""

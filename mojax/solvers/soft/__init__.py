@@ -1,0 +1,1 @@
+"""The log partition function and its Hölder bound, with their derivatives."""
