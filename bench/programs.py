@@ -51,7 +51,7 @@ def _max_product(graph, num_iterations):
     inferer, agents, factors = pgmax_inferer(graph, "bp")
 
     def act(table):
-        arrays = inferer.init(log_potentials_updates={factors: table.reshape(len(table), -1)})
+        arrays = inferer.init(log_potentials_updates={factors: table[..., 0]})
         arrays = inferer.run(arrays, num_iters=num_iterations, temperature=0.0, damping=0.0)
         return inferer.get_beliefs(arrays)[agents].argmax(-1)
 

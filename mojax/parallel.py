@@ -28,12 +28,19 @@ def lanewise(kernel: Callable[[Any, Any], Any], max_lanes: int) -> Callable[[Any
         if num_lanes <= max_lanes:
             return kernel(shared, inputs)
 
-        def run_chunk(start: jax.Array) -> Any:
-            lanes = jnp.minimum(start + jnp.arange(max_lanes), num_lanes - 1)
-            chunk = jax.tree.map(lambda x: x if x.shape[-1] == 1 else x[..., lanes], inputs)
-            return kernel(shared, chunk)
+        def split(leaf: jax.Array) -> jax.Array:
+            spare = [(0, 0)] * (leaf.ndim - 1) + [(0, -num_lanes % max_lanes)]
+            whole = jnp.pad(leaf, spare, mode="edge")
+            return jnp.moveaxis(
+                whole.reshape(*leaf.shape[:-1], whole.shape[-1] // max_lanes, max_lanes), -2, 0
+            )
 
-        chunks = jax.lax.map(run_chunk, jnp.arange(0, num_lanes, max_lanes))
+        def run_chunk(own: list[Any]) -> Any:
+            chunk = (leaf if part is None else part for leaf, part in zip(leaves, own, strict=True))
+            return kernel(shared, jax.tree.unflatten(tree, chunk))
+
+        leaves, tree = jax.tree.flatten(inputs)
+        chunks = jax.lax.map(run_chunk, [split(x) if x.shape[-1] > 1 else None for x in leaves])
         return jax.tree.map(lambda x: _fold(x)[..., :num_lanes], chunks)
 
     @run.def_vmap

@@ -50,7 +50,7 @@ class Family:
             member.hurry(-np.asarray(tables.payoffs).sum((0, 2)))
 
     def run(self, bar: Progress) -> None:
-        """Goes on until each member has `stopped`, or Ctrl-C. If that came before, does one round."""
+        """Goes on until each member has `stopped`, or Ctrl-C. After one, does a single round."""
         self._bar = bar
         with ExitStack() as self._stack:
             try:

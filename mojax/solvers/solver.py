@@ -16,7 +16,7 @@ from mojax.objectives import check_weights
 from mojax.parallel import lanewise
 from mojax.solvers import contract
 from mojax.solvers.contract import Problem, Report, Steppable, advance, start
-from mojax.solvers.tables import centre, weigh
+from mojax.solvers.tables import centre, centre_lanes, in_one_lane, weigh
 
 
 class SolutionStatus(enum.IntEnum):
@@ -59,7 +59,7 @@ class Solver(Steppable):
                 f"The warm start has shapes {_shapes(warm_start)}; expected {_shapes(cold)}. "
                 "It must come from the same kind of solver, on a graph with the same structure."
             )
-        tables = centre(jax.lax.stop_gradient(graph) if is_traced(graph) else graph)
+        tables = in_one_lane(jax.lax.stop_gradient(graph)) if is_traced(graph) else centre(graph)
         cells = flat_cells(graph)
         _check_range(cells, prices)
         solution = _solve(
@@ -107,6 +107,9 @@ def _run(shared: tuple[Steppable, Any], problem: Problem) -> Report:
         run = start(solver, plan, problem, problem.weight.dtype)
         return contract.report(solver, plan, advance(solver, plan, run, np.iinfo(np.int32).max))
 
+    # Traced tables are centred here, where a batch of them has its lanes last and fits the cache.
+    if isinstance(problem.tables, Graph):
+        problem = problem._replace(tables=centre_lanes(problem.tables))
     return native(run, *shared, problem) if shared[0].is_native else run(*shared, problem)
 
 

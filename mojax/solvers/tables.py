@@ -5,6 +5,7 @@ is at most 0. Sums of them never cancel, and their rounding error is relative to
 a penalty of -1e9 on one cell costs the other cells no precision.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -36,41 +37,55 @@ class Scale(NamedTuple):
 
 def centre(graph: Graph) -> Tables:
     """Returns one lane of tables: in NumPy float64 unless the graph is traced."""
+    return centre_lanes(in_one_lane(graph))
+
+
+def in_one_lane(graph: Graph) -> Graph:
     xp = namespace(graph)
+    return jax.tree.map(lambda leaf: xp.asarray(leaf)[..., None], graph)
+
+
+def centre_lanes(graph: Graph) -> Tables:
+    """Takes a graph whose leaves end in a lane axis."""
+    xp, signs = namespace(graph), graph.objectives.signs[:, None]
     layout, count = lay_out(graph.structure), graph.num_objectives
-    tops, parts = [xp.zeros((1, count))], [xp.zeros((0, count + 1))]
+    lanes = max([1, *(table.shape[-1] for table in graph.tables)])
+    tops, parts = [xp.zeros((1, count, lanes))], [xp.zeros((0, count + 1, lanes))]
     possible = xp.asarray(True)
     for table in graph.tables:
-        signed = xp.asarray(table, float).reshape(len(table), -1, count) * graph.objectives.signs
-        forbidden = (signed == -np.inf).any(-1, keepdims=True)
+        table = xp.broadcast_to(xp.asarray(table, float), (*table.shape[:-1], lanes))
+        signed = table.reshape(len(table), -1, count, lanes) * signs
+        forbidden = (signed == -np.inf).any(2, keepdims=True)
         top = xp.where(forbidden, -np.inf, signed).max(1, keepdims=True)
-        possible = possible & (top != -np.inf).all()
+        possible = possible & (top != -np.inf).all((0, 1, 2))
         top = xp.where(top == -np.inf, 0, top)
         top = jax.lax.stop_gradient(top) if xp is jnp else top  # it cancels from every value
         centred = xp.where(forbidden, 0, signed - top)
-        parts.append(xp.concatenate([centred, forbidden], axis=-1).reshape(-1, count + 1))
+        parts.append(xp.concatenate([centred, forbidden], axis=2).reshape(-1, count + 1, lanes))
         tops.append(top[:, 0])
 
     merged = _add_at(layout.destinations, xp.concatenate(parts), layout.num_cells)
-    feasible = (merged[:, count] == 0) & (np.arange(layout.num_cells) != FORBIDDEN_CELL) & possible
+    is_real = np.arange(layout.num_cells)[:, None] != FORBIDDEN_CELL
+    feasible = (merged[:, count] == 0) & is_real & possible
     if graph.mask is not None:
         agents, actions = np.nonzero(np.arange(graph.mask.shape[1]) < layout.num_actions[:, None])
-        masked = xp.asarray(~xp.asarray(graph.mask)[agents, actions, None], float)
+        masked = xp.asarray(~xp.asarray(graph.mask)[agents, actions], float)
         cells = layout.agents.starts[agents] + actions
-        feasible = feasible & (_add_at(cells, masked, layout.num_cells)[:, 0] == 0)
+        feasible = feasible & (_add_at(cells, masked, layout.num_cells) == 0)
 
     all_tops = xp.concatenate(tops)
     offset, magnitude = accurate_sum(all_tops), xp.abs(all_tops).sum(0)
-    tables = Tables(
-        merged[:, :count], feasible, offset, magnitude, xp.asarray(layout.multiplicity, float)
+    return Tables(
+        merged[:, :count], feasible, offset, magnitude, xp.full(1, 1.0 * layout.multiplicity)
     )
-    return Tables(*(leaf[..., None] for leaf in tables))
 
 
 def _add_at(indices: np.ndarray, rows: Any, size: int) -> Any:
     if namespace(rows) is jnp:
         return jax.ops.segment_sum(rows, indices, size)
-    return np.column_stack([np.bincount(indices, column, size) for column in rows.T]).astype(float)
+    columns = rows.reshape(len(rows), math.prod(rows.shape[1:])).T
+    sums = np.column_stack([np.bincount(indices, column, size) for column in columns])
+    return sums.reshape(size, *rows.shape[1:]).astype(float)
 
 
 def weigh(payoffs: Any, weight: Any) -> Any:
