@@ -63,6 +63,7 @@ class Envelope:
         is_new = self.rows < 0
         self.upper = np.where(is_new, np.inf, solves.upper[self.rows])
         self._rounding = np.where(is_new, 0, solves.rounding[self.rows])
+        self._slack = np.where(is_new, np.inf, solves.slack[self.rows])
         shares = np.zeros(self.weights.shape)
         shares[:, 0] = self.upper < np.inf
         self.mixture = Mixture(
@@ -72,7 +73,8 @@ class Envelope:
             self.bound_unsolved()
 
     def bound_unsolved(self) -> None:
-        self._interpolate(np.flatnonzero(self.upper == np.inf))
+        """A solve that was cut short may have a worse bound than its neighbours give."""
+        self._interpolate(np.flatnonzero((self.upper == np.inf) | (self._slack == np.inf)))
 
     @property
     def gaps(self) -> np.ndarray:
@@ -90,7 +92,7 @@ class Envelope:
         The most promising come first. Tightening a corner far below the worst cannot change the
         certificate, so `aim` is relative to the worst gap, by whichever measure is strictest.
         """
-        slack = np.where(self.rows < 0, np.inf, self._solves.slack[self.rows])
+        slack = self._slack
         unit = np.zeros(len(slack))
         if aim.tolerance and self._solves.bounded:
             gaps = np.where(self.closed, 0, self.gaps)

@@ -43,7 +43,7 @@ class Family:
             # Entries may cancel in a payoff, so their own last digits can matter more than its.
             resolution = 2 * EPS * np.asarray(tables.magnitude[:, 0])
             search = Search(graph.num_objectives, options.atol, options.rtol, resolution)
-            self.members.append(Rounds(graph, options.solver, search, budget.limit / len(graphs)))
+            self.members.append(Rounds(graph, options.solver, search, budget.limit))
 
     def hurry(self) -> None:
         for member, tables in zip(self.members, self._tables, strict=True):

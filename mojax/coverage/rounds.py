@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mojax.coverage.effort import Effort
+from mojax.coverage.effort import BLOCKS_PER_SECOND, Effort
 from mojax.coverage.lanes import Outcomes, Task
 from mojax.coverage.result import History, Status
 from mojax.coverage.search import Search
@@ -13,6 +13,7 @@ from mojax.solvers.solver import Solver
 
 PATIENCE = 16  # blocks of search in a round, before elimination is considered
 NUM_RETRIES = 29  # random weights to try when no extreme weight gave a feasible action
+COMPILING = 1.0  # seconds
 MAX_SEEDS = 256
 
 
@@ -68,7 +69,11 @@ class Rounds:
             retries = np.random.default_rng(0).dirichlet(np.ones(size), NUM_RETRIES)
             search.solves = search.solves.extend(retries)
 
-        self._reconsider()
+        if self.history and self._capacity.workers:
+            # Rough rounds aim by the worst gap, which only the certificate works out in full.
+            worst = search.certificate().epsilon if self._effort.aim.first else np.inf
+            self._effort.update(self.history[-1].steps, worst)
+            self._reconsider()
         limit = min(affordable if self.history else np.inf, max_solves - self.num_solves, 2**31)
         batch = search.propose(int(limit), self._effort.aim)
         if not len(batch.rows):
@@ -78,13 +83,16 @@ class Rounds:
 
     def _reconsider(self) -> None:
         """Turns the default from search to elimination, once that looks faster."""
-        if not self.history or self._patience == np.inf:
+        if self._patience == np.inf:
             return
         steps = self.history[-1].steps
         if not self._is_compared and steps.sum() >= self._patience:  # orders take time to find
             self._patience = steps_to_match_elimination(self.graph.structure)
             self._is_compared = True
-        if self._is_compared and 2 * steps.sum() >= len(steps) * self._patience:
+        blocks = self._patience / (self._capacity.steps * self._capacity.workers)
+        needed = COMPILING + 2 * blocks / BLOCKS_PER_SECOND
+        has_time = self.history[-1].seconds.max(initial=0) + needed < self._time_limit
+        if self._is_compared and has_time and 2 * steps.sum() >= len(steps) * self._patience:
             self._use(VariableElimination())
         elif self._is_compared and steps.max(initial=0) >= self._patience:
             self._patience *= 2
@@ -101,4 +109,3 @@ class Rounds:
         search.add(out.payoffs[found] * self.graph.objectives.signs, out.actions[found])
         search.solves = search.solves.update(batch.rows[ran], out.upper, out.rounding, out.slack)
         self.num_solves += count
-        self._effort.record(out.steps, self._effort.max_steps(len(ran)))

@@ -4,7 +4,7 @@ import functools
 import math
 
 from mojax.graphs.structure import Structure
-from mojax.solvers.elimination.orders import is_narrow
+from mojax.solvers.elimination.orders import find_order, is_narrow
 from mojax.solvers.elimination.solver import VariableElimination
 from mojax.solvers.layout import lay_out
 from mojax.solvers.mini_bucket import WeightedMiniBucket
@@ -12,7 +12,7 @@ from mojax.solvers.options import TooWideError
 from mojax.solvers.search.solver import BranchAndBound
 from mojax.solvers.solver import Solver
 
-SMALL = 2**24  # cells over all solves: less time than a search takes longer to compile
+SMALL = 2**24  # cells over all solves: a few hundredths of a second
 CHEAP = 8  # cells for each of the graph's own: elimination then costs no more than the root does
 ENTRIES_PER_CELL = 4  # of a search's program, that take as long as a cell of elimination
 
@@ -27,8 +27,12 @@ def choose_solver(structure: Structure, num_solves: float) -> Solver:
     """Returns elimination if it is cheap, else search, unless the tables are too large for it."""
     layout = lay_out(structure)
     cheap = int(max(SMALL / num_solves, CHEAP * layout.num_cells))
+    if num_solves < 8:  # there is time to look for good orders, and no solves to pay for compiling
+        is_cheap = find_order(layout, 8 * cheap).complete
+    else:
+        is_cheap = is_narrow(layout, cheap)
     solvers = [BranchAndBound(), VariableElimination()]
-    for solver in solvers[::-1] if is_narrow(layout, cheap) else solvers:
+    for solver in solvers[::-1] if is_cheap else solvers:
         try:
             solver.plan(structure)
         except TooWideError:

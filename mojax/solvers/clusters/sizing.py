@@ -29,7 +29,7 @@ def _plan(structure: Structure, i_bound: int | None, max_memory: float, block: i
 def fitted_buckets(layout: Layout, i_bound: int | None, max_memory: float) -> list[Bucket]:
     """A cluster has `i_bound + 1` agents at most, or with None a few cells, or lies in a factor."""
     what = f"Mini-buckets at i_bound={i_bound} need" if i_bound else "The search needs"
-    advice = "Use a lower `i_bound`. WeightedMiniBucket(i_bound=1) needs the least."
+    advice = "Raise it, or use WeightedMiniBucket with a low `i_bound`; 1 needs the least."
     return _within(max_memory, layout, _partition(layout, i_bound, max_memory), what, advice)
 
 

@@ -55,12 +55,16 @@ class DualDecomposition(Solver):
     def __post_init__(self) -> None:
         options.check_counts(max_steps=self.max_steps)
         options.check_progress(self.min_progress)
+        if self.smooth not in (False, True):
+            raise TypeError(f"`smooth` must be True or False; got {self.smooth!r}.")
         if self.optimizer is not None and not hasattr(self.optimizer, "update"):
             raise TypeError(f"`optimizer` must be like `optax.adam(0.03)`; got {self.optimizer!r}.")
 
     def __repr__(self) -> str:
-        chosen = ["optimizer=..."] * (self.optimizer is not None) + ["smooth=True"] * self.smooth
-        return f"DualDecomposition({', '.join(chosen)})"
+        return (
+            f"DualDecomposition(optimizer={'None' if self.optimizer is None else '...'}, "
+            f"smooth={self.smooth}, max_steps={self.max_steps}, min_progress={self.min_progress})"
+        )
 
     def plan(self, structure: Structure) -> Plan:
         return plan_dual(structure)

@@ -51,8 +51,8 @@ class BranchAndBound(Solver):
 
     Args:
         i_bound: of those bounds. By default, clusters have a few dozen cells at most.
-        max_steps: the most passes over the graph for one weight, of which a node takes a few.
-            The bounds hold if it stops there.
+        max_steps: passes over the graph for one weight, of which a node takes a few. Passes that
+            run side by side are finished first. The bounds hold if it stops there.
         max_memory: bytes for the plan and all lanes. If one lane does not fit, `TooWideError`
             is raised before allocating.
     """
