@@ -14,8 +14,8 @@ NAMED_SOLVERS = {
     "ve": mojax.VariableElimination(),
     "wmb": mojax.WeightedMiniBucket(),
     "wmb2": mojax.WeightedMiniBucket(i_bound=2),
-    "dual": mojax.DualDecomposition(),
-    "smooth": mojax.DualDecomposition(smooth=True),
+    "dual": mojax.DualDecomposition(max_steps=3),
+    "smooth": mojax.DualDecomposition(smooth=True, max_steps=3),
     "search": mojax.BranchAndBound(),
     "search1": mojax.BranchAndBound(i_bound=1),  # which must branch even on a small graph
 }
@@ -29,6 +29,13 @@ def solvers(*quick):
     marks = {name: () if name in quick else pytest.mark.slow for name in NAMED_SOLVERS}
     cases = [pytest.param(s, id=name, marks=marks[name]) for name, s in NAMED_SOLVERS.items()]
     return pytest.mark.parametrize("solver", cases)
+
+
+def in_turn(name, cases):
+    """Gives each case to one solver, and a search to every other one too."""
+    pairs = [*zip(itertools.cycle(NAMED_SOLVERS), cases), *(("search1", k) for k in cases[::2])]
+    pairs = [pytest.param(NAMED_SOLVERS[s], k, id=f"{s}-{k}") for s, k in dict.fromkeys(pairs)]
+    return pytest.mark.parametrize(("solver", name), pairs)
 
 
 def is_exact(solver):

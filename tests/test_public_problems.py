@@ -60,7 +60,14 @@ def test_landscapes(data, name):
     )
 
 
-@pytest.mark.parametrize("name", ["2mis100_300A", "2mis100_300E", "2mis100_500A", "2spp100_300A"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "2mis100_300A",
+        "2mis100_300E",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("2mis100_500A", "2spp100_300A")),
+    ],
+)
 def test_set_packing(data, name):
     graph = datasets.set_packing(data / f"voptlib_spp/{name}.dat")
     front = np.array((data / f"voptlib_spp/{name}.01").read_text().split(), float).reshape(-1, 2)

@@ -78,10 +78,8 @@ _start_jitted = jax.jit(_start, static_argnums=3)  # for its cache of shapes
 
 def blank_run(fixed: Fixed, inputs: Any, warm_start: Any, dtype: Any, device: Any) -> Run:
     shapes = _start_jitted.eval_shape(fixed, inputs, warm_start, dtype)
-    # Copies, since a buffer that NumPy owns could not be updated in place.
-    return jax.tree.map(
-        lambda x: jax.device_put(np.zeros(x.shape, x.dtype), device, may_alias=False), shapes
-    )
+    zeros = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+    return zeros if device is None else jax.device_put(zeros, device)
 
 
 def run_block(fixed: Fixed, inputs: Any, warm_start: Any, dtype: Any, run: Run) -> Any:

@@ -118,12 +118,15 @@ class Lanes:
         # A search can fill its lanes from a single weight.
         wanted = count if self._capacity.workers else -(-count // self._num_lanes)
         num_threads, workers = min(len(self._runs), wanted), []
-        shares = iter(range(num_threads))
+        shares, ended = iter(range(num_threads)), threading.Semaphore(0)
 
         def work() -> None:
             for index in shares:  # more than one, if Ctrl-C kept another thread from starting
                 queue = np.arange(index, count, num_threads)
-                self._work(index, queue, jobs, deadline, (numbers, actions))
+                try:
+                    self._work(index, queue, jobs, deadline, (numbers, actions))
+                finally:
+                    ended.release()
 
         try:
             for _ in range(num_threads):
@@ -131,8 +134,10 @@ class Lanes:
             while wait(workers, timeout=0.1).not_done:
                 tick()
         except KeyboardInterrupt:
-            self.close()
+            self._stop.set()
             work()
+            for _ in range(num_threads):  # a thread may have started without a future
+                ended.acquire()
         for worker in workers:
             worker.result()
 

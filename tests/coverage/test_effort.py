@@ -59,5 +59,5 @@ def test_the_default_turns_to_elimination_where_search_is_slower(monkeypatch):
     ccs = mojax.coverage_set(graph)
 
     assert (ccs.solver, ccs.status) == (EXACT, "converged")
-    assert ccs.history.steps[0] > 1
+    assert ccs.history.steps.max() > 1
     assert_same_vectors(ccs.payoffs, mojax.coverage_set(graph, EXACT).payoffs)

@@ -18,7 +18,7 @@ def check(results):
         assert true_loss(problem.vectors(), ccs.payoffs * problem.signs) <= ccs.epsilon < np.inf
 
 
-@solvers("ve", "search1")
+@solvers("ve")
 def test_each_graph_gets_its_own_set(solver):
     graphs = [problem.graph for problem in PROBLEMS]
 

@@ -47,7 +47,7 @@ def check_gradients(ours, oracle):
             assert slope == pytest.approx((ahead - behind) / (2 * step), abs=1e-6)
 
 
-@solvers("ve", "search1")
+@solvers("ve")
 def test_the_gradient_of_the_best_value(solver):
     def oracle(tables, weight):
         if is_exact(solver):
@@ -183,6 +183,7 @@ def test_training_improves_decisions_on_unseen_inputs(solver):
     assert 0 <= regret(learned) < 0.05 * regret(start)
 
 
+@pytest.mark.slow
 def test_a_weight_is_learned_from_choices():
     graph, rng = mojax.random_graph(0, 8), np.random.default_rng(0)
     tables, truth = rng.normal(size=(256, *graph.table_shapes[0])), np.array([0.6, 0.1, 0.3])

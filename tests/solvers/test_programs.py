@@ -17,7 +17,7 @@ from tests.problems import (
 )
 from tests.solvers.test_properties import check_solutions
 
-pytestmark = solvers("ve", "wmb", "search1")
+pytestmark = solvers("ve", "wmb")
 
 
 def chain(size, seed=0):

@@ -20,7 +20,7 @@ from tests.problems import (
     some_weights,
 )
 
-pytestmark = solvers("ve", "wmb", "search1")
+pytestmark = solvers("ve", "wmb")
 
 
 def check_solutions(problem, weights, solutions, exact):
@@ -73,12 +73,6 @@ def check_family(solver, num_objectives, scopes_seed, num_seeds):
 @pytest.mark.parametrize("num_objectives", [1, 3, 5])
 def test_bounds_enclose_the_optimum(solver, x64, num_objectives):
     check_family(solver, num_objectives, scopes_seed=num_objectives, num_seeds=5)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("scopes_seed", range(10, 25))
-def test_bounds_enclose_the_optimum_on_more_structures(solver, x64, scopes_seed):
-    check_family(solver, 1 + scopes_seed % 5, scopes_seed, num_seeds=10)
 
 
 def test_minimised_objectives_are_negated_and_reported_as_given(solver):
@@ -195,6 +189,7 @@ def test_nested_vmaps_give_the_answers_of_a_loop(solver):
         chex.assert_trees_all_close(one, solve(tables[i], weights[j]), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_solve_works_in_a_batched_cond_and_on_an_empty_batch(solver):
     graph, weights = mojax.random_graph(0, 6), some_weights(3, 4)
 

@@ -7,7 +7,7 @@ import pytest
 import mojax
 from mojax import SolutionStatus
 from tests.problems import EXACT, SEARCH, Problem, assert_same_vectors, some_weights
-from tests.solvers.test_properties import check_solutions
+from tests.solvers.test_properties import check_family, check_solutions
 
 WEIGHT = np.array([0.2, 0.5, 0.3])
 
@@ -22,6 +22,11 @@ def colouring(seed, num_agents, num_factors, num_colours=3):
     return Problem([num_colours] * num_agents, factors, np.ones(1))
 
 
+def test_bounds_enclose_the_optimum():
+    check_family(mojax.BranchAndBound(i_bound=1), 3, scopes_seed=3, num_seeds=5)
+
+
+@pytest.mark.slow
 def test_small_colourings_are_decided():
     statuses = set()
     for seed in range(20):
@@ -45,6 +50,7 @@ def test_none_found_yet_is_not_none_exists():
     assert SEARCH.solve(pigeons, [1.0]).status == SolutionStatus.INFEASIBLE
 
 
+@pytest.mark.slow
 def test_bounds_hold_and_tighten_as_the_budget_grows():
     graph, weights = mojax.random_graph(0, 20, 90), some_weights(3, 20)
     optimum = mojax.coverage_set(graph, EXACT).value(weights)
