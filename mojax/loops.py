@@ -176,6 +176,8 @@ _COMBINE: dict[str, Callable[..., jax.Array]] = {"add": jnp.add, "max": _larger}
 def fold(operation: str, array: Any) -> jax.Array:
     """Reduces a list, or an array's first axis, with "add" or "max"."""
     combine = _COMBINE[operation]
+    if not len(array):
+        return array.sum(0)
     if isinstance(array, list) or len(array) <= MAX_UNROLLED:
         return functools.reduce(combine, array)
     if not on_cpu():

@@ -65,8 +65,8 @@ def across_processes(mesh: Mesh | None, count: int, work: Callable[[range], T]) 
 
 def across_devices(mesh: Mesh, function: Callable[[Any], Any], lanes: Any) -> Any:
     """Splits the columns of `lanes` among the devices, and joins the outputs' rows. Traced."""
-    flat, count = Mesh(mesh.devices.ravel(), "lanes"), lanes.shape[-1]
-    padded = jax.numpy.pad(lanes, [(0, 0), (0, -count % flat.size)], mode="edge")
-    specs: Any = {"in_specs": jax.P(None, "lanes"), "out_specs": jax.P("lanes")}
-    outputs = jax.shard_map(function, mesh=flat, check_vma=False, **specs)(padded)
+    auto, count = Mesh(mesh.devices, mesh.axis_names), lanes.shape[-1]
+    padded = jax.numpy.pad(lanes, [(0, 0), (0, -count % auto.size)], mode="edge")
+    specs: Any = {"in_specs": jax.P(None, mesh.axis_names), "out_specs": jax.P(mesh.axis_names)}
+    outputs = jax.shard_map(function, mesh=auto, check_vma=False, **specs)(padded)
     return jax.tree.map(lambda leaf: leaf[:count], outputs)

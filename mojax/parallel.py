@@ -24,6 +24,13 @@ def lanewise(kernel: Callable[[Any, Any], Any], max_lanes: int) -> Callable[[Any
 
     @jax.custom_batching.custom_vmap
     def run(shared: Any, inputs: Any) -> Any:
+        for mesh in (jax.typeof(leaf).sharding.mesh for leaf in jax.tree.leaves(inputs)):
+            is_split = jax.sharding.get_abstract_mesh().manual_axes
+            if mesh.size > 1 and mesh.are_all_axes_auto and not is_split:
+                return _over_devices(mesh, run_here, shared, inputs)
+        return run_here(shared, inputs)
+
+    def run_here(shared: Any, inputs: Any) -> Any:
         num_lanes = _count_lanes(inputs)
         if num_lanes <= max_lanes:
             return kernel(shared, inputs)
@@ -69,6 +76,24 @@ def lanewise(kernel: Callable[[Any, Any], Any], max_lanes: int) -> Callable[[Any
         return outputs, jax.tree.map(lambda _: True, outputs)
 
     return run
+
+
+def _over_devices(mesh: Any, run: Callable[[Any, Any], Any], shared: Any, inputs: Any) -> Any:
+    """Gives each device whole lanes. XLA would otherwise put collectives inside the kernel."""
+    count, split = _count_lanes(inputs), jax.P(mesh.axis_names)
+    lanes = jnp.minimum(jnp.arange(count + -count % mesh.size), count - 1)
+    specs = jax.tree.map(lambda x: split if x.shape[-1] > 1 else jax.P(), inputs)
+    firsts = jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), inputs)
+
+    def run_own(shared: Any, firsts: Any) -> Any:
+        outputs = run(shared, jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), firsts))
+        return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), outputs)
+
+    mapped = jax.shard_map(
+        run_own, mesh=mesh, in_specs=(jax.P(), specs), out_specs=split, check_vma=False
+    )
+    outputs = mapped(shared, jax.tree.map(lambda x: x[lanes] if len(x) > 1 else x, firsts))
+    return jax.tree.map(lambda x: jnp.moveaxis(x[:count], 0, -1), outputs)
 
 
 def _count_lanes(tree: Any) -> int:

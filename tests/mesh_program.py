@@ -46,6 +46,25 @@ def check(mesh):
     totals = jax.jit(lambda key: pulls(key, 301, mesh).sum(0))(key)
     np.testing.assert_array_equal(totals, expected.sum(0))
 
+    if jax.process_count() > 1:
+        return
+    with jax.set_mesh(mesh):
+        np.testing.assert_array_equal(pulls(key, 301, mesh), expected)
+        np.testing.assert_array_equal(
+            jax.jit(lambda key: pulls(key, 301, mesh).sum(0))(key), totals
+        )
+
+
+def check_sharded_batches(mesh):
+    graph, weights = mojax.random_graph(0, 6), np.random.default_rng(0).random((8, 3))
+    auto, split = jax.sharding.Mesh(mesh.devices, mesh.axis_names), jax.P(mesh.axis_names)
+    for value in mojax.best_value, mojax.soft_value:
+        batched = jax.vmap(jax.grad(lambda weight, value=value: value(graph, weight)))
+        mapped = jax.shard_map(batched, mesh=mesh, in_specs=split, out_specs=split, check_vma=False)
+        for function, over in (batched, auto), (mapped, mesh):
+            found = jax.jit(function)(jax.device_put(weights, jax.NamedSharding(over, split)))
+            np.testing.assert_allclose(found, jax.jit(batched)(weights), rtol=1e-5)
+
 
 if __name__ == "__main__":
     jax.config.update("jax_platforms", "cpu")
@@ -53,4 +72,6 @@ if __name__ == "__main__":
     if sys.argv[2:]:
         address = f"127.0.0.1:{sys.argv[2]}"
         jax.distributed.initialize(address, 2, int(sys.argv[3]), coordinator_bind_address=address)
-    check(jax.make_mesh((2, jax.device_count() // 2), ("x", "y")))
+    check(mesh := jax.make_mesh((2, jax.device_count() // 2), ("x", "y")))
+    if jax.process_count() == 1:
+        check_sharded_batches(mesh)

@@ -76,9 +76,16 @@ def simulate(
 
     setting, shapes = prepare()
     if is_traced(setting):
-        trials, checkpoints = _run_traced(num_trials, mesh, setting, steps.astype(np.int32))
+        traced = functools.partial(_run_traced, num_trials, mesh)
+        if jax.sharding.get_abstract_mesh().explicit_axes:
+            traced = jax.sharding.auto_axes(traced, out_sharding=jax.P())
+        trials, checkpoints = traced(setting, steps.astype(np.int32))
     else:
         with contextlib.ExitStack() as stack:
+            if not jax.sharding.get_abstract_mesh().empty:  # each chunk goes to one device
+                stack.enter_context(jax.set_mesh(None))
+                seed = np.asarray(seed)
+                setting, shapes = prepare()
             if not jax.enable_x64.value and _needs_float64(arms):
                 stack.enter_context(_in_float64())
                 setting, shapes = prepare()
@@ -112,7 +119,7 @@ def _checkpoints(num_steps: int, count: int, spacing: str) -> np.ndarray:
     return np.maximum.accumulate(np.minimum(ideal - ranks, num_steps - count)) + ranks
 
 
-def _seed(key: Any) -> jax.Array:
+def _seed(key: Any) -> Any:
     try:
         return _two_words(key)
     except (TypeError, ValueError):

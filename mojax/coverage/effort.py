@@ -29,7 +29,8 @@ class Effort:
         self._is_timed, self._per_solve, self._per_round = time_limit < math.inf, math.inf, 0.0
         self._worst, self._num_solves = [math.inf] * 2, 0.0
         if capacity.workers and (self._is_timed or num_objectives > 1):
-            self.aim = COVERING if capacity.steps < FEW_STEPS and num_objectives > 1 else Aim()
+            is_large = capacity.steps < FEW_STEPS and num_objectives > 1
+            self.aim = COVERING if is_large and self._is_timed else Aim()
             self._per_solve = capacity.steps * capacity.workers
             self._per_round = self._per_solve * BLOCKS_PER_SECOND * min(2, time_limit / 20)
 

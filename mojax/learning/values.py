@@ -8,12 +8,12 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from mojax.arrays import is_traced, namespace
-from mojax.graphs.graph import Graph, payoff
+from mojax.graphs.graph import Graph, flat_cells, payoff
 from mojax.solvers import options
 from mojax.solvers.choose import choose_solver
 from mojax.solvers.soft.kernel import log_partition
 from mojax.solvers.soft.plan import Plan, plan_soft
-from mojax.solvers.solver import Solver, check_weight
+from mojax.solvers.solver import Solver, check_range, check_weight
 from mojax.solvers.tables import Tables, centre, scalarise
 
 NUM_SOLVES = 4096  # that the default solver is chosen for, since a traced one runs many times
@@ -29,7 +29,14 @@ def best_value(graph: Graph, weight: ArrayLike, solver: Solver | None = None) ->
     if not isinstance(solver, Solver):
         raise TypeError(f"Expected a solver, such as `VariableElimination()`; got {solver!r}.")
     solution = solver.solve(graph, weight)
-    return _value_of(graph, solution.payoff, weight, solution.lower > -jnp.inf)
+    value = _value_of(graph, solution.payoff, weight, solution.lower > -jnp.inf)
+    return _unless_nan(value, graph.tables, weight)
+
+
+def _unless_nan(value: jax.Array, *inputs: Any) -> jax.Array:
+    """Kernels take NaN for a forbidden cell, which would hide a network that has diverged."""
+    has_nan = [jnp.isnan(leaf).any() for leaf in jax.tree.leaves(inputs) if is_traced(leaf)]
+    return jnp.where(jnp.array(has_nan, bool).any(), jnp.nan, value)
 
 
 def _value_of(graph: Graph, payoffs: Any, weight: Any, is_allowed: Any) -> jax.Array:
@@ -68,7 +75,10 @@ def soft_value(
         )
     options.check_counts(optional=True, i_bound=i_bound)
     options.check_memory(max_memory)
-    return _soft_value(plan_soft(graph.structure, i_bound, max_memory), centre(graph), prices, heat)
+    if not is_traced(graph.tables):
+        check_range(flat_cells(graph), prices if is_traced(heat) else prices / heat)
+    plan = plan_soft(graph.structure, i_bound, max_memory)
+    return _unless_nan(_soft_value(plan, centre(graph), prices, heat), graph.tables, prices, heat)
 
 
 @jax.jit
@@ -104,7 +114,7 @@ def fenchel_young_loss(
     is_allowed = (payoffs * graph.objectives.signs != -np.inf).all()
     is_allowed &= ((chosen >= 0) & (chosen < graph.num_actions)).all()
     if graph.mask is not None:
-        is_allowed &= jnp.asarray(graph.mask)[np.arange(graph.num_agents), chosen].all()
+        is_allowed &= jnp.asarray(graph.mask)[np.arange(graph.num_agents), chosen.astype(int)].all()
     if solver is None:
         value = soft_value(graph, weight, temperature, i_bound)
     elif i_bound is None:

@@ -61,7 +61,7 @@ class Solver(Steppable):
             )
         tables = in_one_lane(jax.lax.stop_gradient(graph)) if is_traced(graph) else centre(graph)
         cells = flat_cells(graph)
-        _check_range(cells, prices)
+        check_range(cells, prices)
         solution = _solve(
             self,
             plan,
@@ -89,7 +89,7 @@ def _shapes(tree: Any) -> list[tuple[int, ...]]:
     return [np.shape(leaf) for leaf in jax.tree.leaves(tree)]
 
 
-def _check_range(cells: Any, weight: Any) -> None:
+def check_range(cells: Any, weight: Any) -> None:
     """An overflow to -inf would pass for a forbidden cell."""
     if not is_traced(cells):
         totals = 2 * np.abs(cells, where=np.isfinite(cells), out=np.zeros_like(cells)).sum(0)

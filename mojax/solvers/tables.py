@@ -49,24 +49,30 @@ def centre_lanes(graph: Graph) -> Tables:
     """Takes a graph whose leaves end in a lane axis."""
     xp, signs = namespace(graph), graph.objectives.signs[:, None]
     layout, count = lay_out(graph.structure), graph.num_objectives
-    lanes = max([1, *(table.shape[-1] for table in graph.tables)])
-    tops, parts = [xp.zeros((1, count, lanes))], [xp.zeros((0, count + 1, lanes))]
+    lanes = max([1, *(leaf.shape[-1] for leaf in jax.tree.leaves(graph))])
+    tops, parts = [xp.zeros((1, count, lanes))], [xp.zeros((0, count, lanes))]
     possible = xp.asarray(True)
-    for table in graph.tables:
-        table = xp.broadcast_to(xp.asarray(table, float), (*table.shape[:-1], lanes))
-        signed = table.reshape(len(table), -1, count, lanes) * signs
+    for table, scopes in zip(graph.tables, graph.structure.scopes, strict=True):
+        signed = xp.broadcast_to(xp.asarray(table, float), (*table.shape[:-1], lanes)) * signs
+        if graph.mask is not None:  # so that a masked cell, however large, does not set the centre
+            for axis, size in enumerate(table.shape[1:-2]):
+                actions = np.minimum(np.arange(size), graph.mask.shape[1] - 1)
+                allowed = xp.asarray(graph.mask)[scopes[:, axis, None], actions]
+                others = [k for k in range(1, table.ndim - 1) if k != axis + 1]
+                signed = xp.where(xp.expand_dims(allowed, others), signed, -np.inf)
+        signed = signed.reshape(len(table), -1, count, lanes)
         forbidden = (signed == -np.inf).any(2, keepdims=True)
-        top = xp.where(forbidden, -np.inf, signed).max(1, keepdims=True)
+        signed = xp.where(forbidden, -np.inf, signed)
+        top = signed.max(1, keepdims=True)
         possible = possible & (top != -np.inf).all((0, 1, 2))
         top = xp.where(top == -np.inf, 0, top)
         top = jax.lax.stop_gradient(top) if xp is jnp else top  # it cancels from every value
-        centred = xp.where(forbidden, 0, signed - top)
-        parts.append(xp.concatenate([centred, forbidden], axis=2).reshape(-1, count + 1, lanes))
+        parts.append((signed - top).reshape(-1, count, lanes))
         tops.append(top[:, 0])
 
     merged = _add_at(layout.destinations, xp.concatenate(parts), layout.num_cells)
     is_real = np.arange(layout.num_cells)[:, None] != FORBIDDEN_CELL
-    feasible = (merged[:, count] == 0) & is_real & possible
+    feasible = (merged[:, 0] != -np.inf) & is_real & possible
     if graph.mask is not None:
         agents, actions = np.nonzero(np.arange(graph.mask.shape[1]) < layout.num_actions[:, None])
         masked = xp.asarray(~xp.asarray(graph.mask)[agents, actions], float)
@@ -76,7 +82,11 @@ def centre_lanes(graph: Graph) -> Tables:
     all_tops = xp.concatenate(tops)
     offset, magnitude = accurate_sum(all_tops), xp.abs(all_tops).sum(0)
     return Tables(
-        merged[:, :count], feasible, offset, magnitude, xp.full(1, 1.0 * layout.multiplicity)
+        xp.where(merged == -np.inf, 0, merged),
+        feasible,
+        offset,
+        magnitude,
+        xp.full(1, 1.0 * layout.multiplicity),
     )
 
 

@@ -187,6 +187,12 @@ def test_ctrl_c_returns_what_is_known(monkeypatch, solver, where):
     assert 1e-3 < ccs.epsilon < np.inf
 
 
+def test_a_graph_with_no_factors_has_one_vector():
+    ccs = mojax.coverage_set(mojax.from_factors([2, 2], [], objectives=["a", "b"]))
+
+    assert ccs.payoffs.tolist() == [[0, 0]]
+
+
 def test_a_frustrated_triangle_ends_at_the_solvers_limit():
     table = np.array([[0.0, 1.0], [1.0, 0.0]])[..., None]
     graph = mojax.from_factors([2] * 3, [(scope, table) for scope in TRIANGLE])

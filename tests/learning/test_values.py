@@ -147,6 +147,32 @@ def test_a_bad_temperature_is_refused(temperature):
         mojax.soft_value(GRAPH, WEIGHTS[0], temperature)
 
 
+def test_nan_from_a_network_is_not_hidden():
+    graph = mojax.random_graph(0, 4)
+    tables = graph.tables[0].copy()
+    tables[0, 1, 1, 2] = np.nan
+
+    def loss(tables, solver):
+        return mojax.fenchel_young_loss(graph.with_tables(tables), WEIGHTS[0], [0] * 4, solver)
+
+    assert np.isnan([jax.jit(loss)(tables, solver) for solver in (None, EXACT)]).all()
+
+
+def test_marginals_sum_to_one_among_ties_and_beside_huge_cells():
+    graph, mask = mojax.random_graph(0, 6, num_objectives=1), np.ones((6, 2), bool)
+    tables, mask[0, 1] = np.random.default_rng(0).integers(0, 2, graph.table_shapes[0]) * 1.0, False
+    raised = tables.copy()
+    raised[0, 1] += 1e9  # the masked action
+
+    @jax.jit
+    @jax.value_and_grad
+    def value(tables, temperature):
+        return mojax.soft_value(graph.with_tables(tables).with_mask(mask), [1.0], temperature)
+
+    np.testing.assert_allclose(value(tables, 1e-8)[1].sum((1, 2, 3)), 1, rtol=1e-5)
+    chex.assert_trees_all_close(value(raised, 1.0), value(tables, 1.0))
+
+
 def train(loss, parameters, num_steps, rate):
     optimizer = optax.adam(rate)
 

@@ -4,6 +4,7 @@ Reverse mode cannot pass through loops of dynamic length, and would copy the are
 it could. So the first two derivatives are given by hand.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,8 +14,11 @@ from jax import lax
 
 from mojax.loops import native, row, rows, set_rows
 from mojax.parallel import lanewise
+from mojax.solvers.contract import select
 from mojax.solvers.layout import ZERO_CELL
 from mojax.solvers.soft.plan import Plan
+
+Pair = tuple[jax.Array, jax.Array]
 
 
 def _at(arena: jax.Array, place: jax.Array) -> jax.Array:
@@ -29,50 +33,60 @@ def _entry(plan: Plan, arena: jax.Array, k: jax.Array) -> tuple[jax.Array, jax.A
     return places, times / parts, times / parts * first + second + third
 
 
-def _exp_below(term: jax.Array, top: jax.Array) -> jax.Array:
-    """Returns `exp(term - top)`, or 0 for a forbidden term. No derivative of it is NaN."""
+def _exp_below(term: jax.Array, top: jax.Array, rest: Any) -> jax.Array:
+    """Returns `exp(term - top + rest)`, or 0 for a forbidden term. No derivative of it is NaN."""
     is_allowed = term > -jnp.inf
-    return jnp.where(is_allowed, jnp.exp(jnp.where(is_allowed, term - top, 0)), 0)
+    return jnp.where(is_allowed, jnp.exp(jnp.where(is_allowed, (term - top) + rest, 0)), 0)
 
 
-def _soft_max(first: jax.Array, second: jax.Array) -> jax.Array:
-    high, low = jnp.where(first > second, first, second), jnp.where(first > second, second, first)
-    return high + jnp.log(1 + _exp_below(low, high))
+def _soft_max(first: Pair, second: Pair) -> Pair:
+    """Keeps what the sum loses to rounding, or the shares of large values would not add to 1."""
+    is_first = (first[0] > -jnp.inf) & ~((second[0] - first[0]) + (second[1] - first[1]) > 0)
+    high, low = select(is_first, (first, second), (second, first))
+    rest = high[1] + jnp.log(1 + _exp_below(low[0], high[0], low[1] - high[1]))
+    total = high[0] + rest
+    return total, jnp.where(total > -jnp.inf, (high[0] - total) + rest, 0)
 
 
-def _merge_block(to: jax.Array, terms: jax.Array) -> jax.Array:
+def _merge_block(to: jax.Array, terms: jax.Array) -> Pair:
     """Gives each entry of a block the soft maximum of all that have its row. They are adjacent."""
     runs = jnp.cumsum(to != jnp.roll(to, 1)) % len(to)
     top = jax.ops.segment_max(lax.stop_gradient(terms), runs, len(to))[runs]
-    total = jax.ops.segment_sum(_exp_below(terms, top), runs, len(to))[runs]
-    return top + jnp.log(jnp.where(total > 0, total, 1))
+    total = jax.ops.segment_sum(_exp_below(terms, top, 0), runs, len(to))[runs]
+    return top, jnp.log(jnp.where(total > 0, total, 1))
 
 
-def _forwards(plan: Plan, values: jax.Array) -> jax.Array:
-    # Each turn writes one entry and computes the next, so that XLA keeps the arena in place.
+def _forwards(plan: Plan, values: jax.Array) -> Pair:
+    """Returns the arena, and what rounding has left out of it."""
+
+    def compute(arenas: Pair, k: jax.Array) -> Pair:
+        (to, *_), _, term = _entry(plan, arenas[0], k)
+        new = _merge_block(to, term) if to.ndim else (term, jnp.zeros_like(term))
+        return _soft_max((_at(arenas[0], to), _at(arenas[1], to)), new)
+
+    def write(to: jax.Array, arena: jax.Array, new: jax.Array) -> jax.Array:
+        return arena.at[to].set(new, mode="drop") if to.ndim else set_rows(arena, to, new[None])
+
+    # Each turn writes one entry and computes the next, so that XLA keeps the arenas in place.
     def turn(k: jax.Array, carry: Any) -> Any:
-        (arena, term), to = carry, row(plan.program.rows, k).T[0]
-        if to.ndim:
-            arena = arena.at[to].set(_soft_max(arena[to], _merge_block(to, term)), mode="drop")
-        else:
-            arena = set_rows(arena, to, _soft_max(rows(arena, to, 1), term[None]))
-        return arena, _entry(plan, arena, k + 1)[2]
+        arenas = jax.tree.map(functools.partial(write, row(plan.program.rows, k).T[0]), *carry)
+        return arenas, compute(arenas, k + 1)
 
-    zero = jnp.int32(0)
     arena = jnp.pad(values, [(0, plan.num_rows - len(values)), (0, 0)], constant_values=-jnp.inf)
-    return lax.fori_loop(zero, plan.program.length, turn, (arena, _entry(plan, arena, zero)[2]))[0]
+    zero, arenas = jnp.int32(0), (arena, jnp.zeros_like(arena))
+    return lax.fori_loop(zero, plan.program.length, turn, (arenas, compute(arenas, zero)))[0]
 
 
 def _value(plan: Plan, values: jax.Array) -> jax.Array:
-    return row(_forwards(plan, values), plan.total)
+    return row(_forwards(plan, values)[0], plan.total)
 
 
 def _value_and_marginals(plan: Plan, values: jax.Array) -> tuple[jax.Array, jax.Array]:
-    arena, last = _forwards(plan, values), plan.program.length - 1
+    (arena, rests), last = _forwards(plan, values), plan.program.length - 1
 
     def share(slopes: jax.Array, k: Any) -> jax.Array:
         (to, *_), _, term = _entry(plan, arena, k)
-        return _exp_below(term, _at(arena, to)) * _at(slopes, to)
+        return _exp_below(term, _at(arena, to), -_at(rests, to)) * _at(slopes, to)
 
     def turn(count: jax.Array, carry: Any) -> Any:
         (slopes, amount), k = carry, last - count
