@@ -23,9 +23,12 @@ def _in_lanes(graph, solver, weights):
     zeros = np.zeros(len(weights))
     nothing = Mixture(np.zeros(weights.shape, int), 0 * weights)
     task = lanes.Task(
-        Search(3, 0, 0), Batch(zeros.astype(int), weights, zeros - np.inf, zeros, nothing), np.inf
+        Search(3, 0, 0),
+        Batch(zeros.astype(int), weights, zeros - np.inf, zeros, nothing),
+        np.inf,
+        weights,
     )
-    runner = lanes.Lanes([graph], [centre(graph)], solver, None, [None])
+    runner = lanes.Lanes([graph], [centre(graph)], solver, None, [None], (1, 3))
     return lambda: runner.solve({0: task}, np.inf, lambda: None)[0].upper
 
 

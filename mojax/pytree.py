@@ -17,7 +17,7 @@ def static(**options: Any) -> Any:
 @dataclass_transform(frozen_default=True, field_specifiers=(static,))
 def frozen(cls: type[T]) -> type[T]:
     """Makes `cls` a frozen dataclass and a pytree whose other fields are its leaves."""
-    return register(dataclasses.dataclass(frozen=True)(cls))
+    return register(dataclasses.dataclass(frozen=True, repr=not hasattr(cls, "_summary"))(cls))
 
 
 def register(cls: type[T]) -> type[T]:

@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -50,3 +51,11 @@ def accelerator_kernels(monkeypatch):
     forget()
     yield
     forget()
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c():
+    """A job in the background ignores SIGINT, and the tests of Ctrl-C would then never end."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)

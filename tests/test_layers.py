@@ -5,7 +5,11 @@ import mojax
 
 LAYERS = [
     {
+        "archive",
         "arrays",
+        "display",
+        "files",
+        "labels",
         "loops",
         "meshes",
         "objectives",
@@ -20,7 +24,7 @@ LAYERS = [
     {"graphs", "sets"},
     {"solvers"},
     {"bandits", "coverage", "learning"},
-    {"io"},
+    {"io", "plot"},
     {"cli"},
     {"__init__", "__main__"},
 ]

@@ -109,6 +109,70 @@ def test_the_known_optimum_of_a_narrow_model(data, name):
     assert ccs.payoffs.item() == pytest.approx(NARROW[name], abs=1e-6)
 
 
+WITH_EVIDENCE = {
+    "cancer.evid": -2.617844,
+    "ChestClinic.evid": -3.652222,
+    "pedigree1.evid": -107.930754,
+    "BN_0.uai.evid": -45.105019,
+    "or_chain_111.fg.uai.evid": -14.051126,
+}
+COSTS = {"example": 27, "warehouse": 328, "oconnell": 1, "zebra": 0}
+
+
+@pytest.mark.parametrize("name", WITH_EVIDENCE)
+def test_the_known_optimum_with_evidence(data, name):
+    model = name.removesuffix(".evid").removesuffix(".uai") + ".uai"
+
+    ccs = mojax.coverage_set(mojax.read(data / "uai" / model, evidence=data / "uai" / name))
+
+    assert ccs.payoffs.item() == pytest.approx(WITH_EVIDENCE[name], abs=1e-6)
+
+
+def test_impossible_evidence_is_proved_so(data):
+    model = data / "uai/uai-test-model.uai"
+
+    with pytest.raises(mojax.InfeasibleError):
+        mojax.coverage_set(mojax.read(model, evidence=model.with_suffix(".evid")))
+
+
+@pytest.mark.parametrize(
+    ("name", "cost"),
+    [
+        *((f"{name}.wcsp", cost) for name, cost in COSTS.items()),
+        pytest.param("404.wcsp.xz", 114, marks=pytest.mark.slow),
+    ],
+)
+def test_the_known_least_cost(data, name, cost):
+    ccs = mojax.coverage_set(mojax.read(data / "wcsp" / name))
+
+    assert (ccs.status, ccs.payoffs.item()) == ("converged", cost)
+
+
+@pytest.mark.slow
+def test_the_known_least_cost_of_a_wide_model_lies_between_the_bounds(data):
+    ccs = mojax.coverage_set(mojax.read(data / "wcsp/cap131.wcsp"), time_limit=10)
+
+    assert -np.inf < ccs.payoffs.item() - ccs.epsilon <= 7934385 <= ccs.payoffs.item()
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("knapsack", "global function 'knapsack'"), ("10_1", "interval variable")]
+)
+def test_what_no_table_holds_is_refused_by_name(data, name, cause):
+    with pytest.raises(ValueError, match=cause):
+        mojax.read(data / f"wcsp/{name}.wcsp")
+
+
+def test_the_published_max_cut_front(data):
+    published = (data / "qamoo/42q_3o/dpa_3o_10000.sol").read_text().split("---")[0]
+
+    front = mojax.pareto_front(datasets.max_cut(data / "qamoo/42q_3o", scale=10000))
+
+    assert len(front) == 2067
+    expected = np.array(published.split(), float).reshape(-1, 3)
+    assert sorted(front.payoffs.tolist()) == sorted(expected.tolist())
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NARROW | WIDE)
 def test_mini_buckets_enclose_the_known_optimum(data, name):

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from mojax.archive import saved
 from mojax.arrays import is_traced
 from mojax.bandits.draws import below
 from mojax.bandits.spec import Spec
@@ -63,6 +64,7 @@ class Policy:
         raise NotImplementedError
 
 
+@saved
 class Averages(NamedTuple):
     """Each arm's pulls and mean oriented reward, to full precision at any horizon."""
 

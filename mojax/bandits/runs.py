@@ -8,15 +8,18 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mojax.arrays import is_traced, namespace
+from mojax.archive import Saveable, saved
+from mojax.arrays import namespace
 from mojax.bandits import checks, metrics
 from mojax.bandits.metrics import Estimate
+from mojax.display import Columns, Exported, Lines, Summarised
 from mojax.objectives import Objectives
 from mojax.pytree import frozen, static
 
 
+@saved
 @frozen
-class Runs:
+class Runs(Summarised, Exported, Saveable):
     """Many trials of one policy. Each metric is [trial, checkpoint].
 
     A `vmap` adds its axes in front of every field and metric. Traced code cannot raise, so there a
@@ -75,16 +78,25 @@ class Runs:
             values[metric.__name__] = metric(strict=strict)
         return {name: metrics.estimate(value, axis=-2) for name, value in values.items()}
 
-    def __repr__(self) -> str:
-        if is_traced(self) or np.ndim(self.pulls) != 3:
-            return f"Runs(pulls of shape {np.shape(self.pulls)})"
-        last = dataclasses.replace(self, pulls=self.pulls[:, -1:])
-        lines = [
-            f"{len(self.pulls):,} trials of {int(self.steps[-1]):,} steps (mean ± standard error)"
-        ]
-        for name, (mean, error) in last.summary().items():
-            lines.append(f"  {name:14}{mean[0]:.5g} ± {error[0]:.2g}")
-        return "\n".join(lines)
+    def _summary(self) -> tuple[str, Lines]:
+        if np.ndim(self.pulls) != 3:
+            return f"Runs(pulls of shape {np.shape(self.pulls)})", []
+        last = dataclasses.replace(self, pulls=self.pulls[:, -1:]).summary()
+        title = f"{len(self.pulls):,} trials of {int(self.steps[-1]):,} steps"
+        lines = [(name, f"{mean[0]:.5g} ± {error[0]:.2g}") for name, (mean, error) in last.items()]
+        return f"{title} (mean ± standard error)", lines
+
+    def curves(self, weight: ArrayLike | None = None, *, strict: bool = False) -> dict[str, Any]:
+        """Returns `summary` as columns: `step`, then each metric and its `_se`."""
+        curves = {"step": self.steps}
+        for name, (mean, error) in self.summary(weight, strict=strict).items():
+            curves |= {name: mean, f"{name}_se": error}
+        return curves
+
+    def _columns(self) -> Columns:
+        if np.ndim(self.pulls) != 3:
+            raise ValueError("These runs have axes from `vmap`. Export one run at a time.")
+        return [(name, np.asarray(curve).tolist()) for name, curve in self.curves().items()]
 
     def _measure(self, metric: Callable[..., Any], **options: Any) -> Any:
         xp = namespace((self, options))

@@ -7,10 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from mojax.archive import saved
 from mojax.arrays import is_traced
 from mojax.pytree import frozen, static
 
 
+@saved
 @frozen
 class Spec:
     """The number of arms, and each objective's scale and direction.

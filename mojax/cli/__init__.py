@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from mojax.cli import bandit, solve
+from mojax.cli import bandit, choose, describe, front, plot, solve
 
 
 class _Parser(argparse.ArgumentParser):
@@ -17,14 +17,10 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="mojax", description="Decisions with several objectives.")
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, command in {"solve": solve, "bandit": bandit}.items():
+    for command in describe, solve, front, choose, plot, bandit:
+        name = command.__name__.rpartition(".")[2]
         own = commands.add_parser(name, help=command.SUMMARY, description=command.SUMMARY)
         command.declare(own)
-        own.add_argument(
-            "--progress",
-            action=argparse.BooleanOptionalAction,
-            help="default: on long runs in a terminal",
-        )
         own.set_defaults(run=command.run)
     arguments, rest = parser.parse_known_args(argv)
     # argparse leaves over the files that come after an option.
@@ -37,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("mojax: Interrupted before there was any result.", file=sys.stderr)
         return 130
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, ImportError) as error:
         is_file = isinstance(error, OSError) and error.filename is not None
         text = f"{error.filename}: {error.strerror}." if is_file else str(error)  # type: ignore[union-attr]
         print("mojax:", " ".join(text.split()), file=sys.stderr)

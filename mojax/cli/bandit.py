@@ -1,6 +1,7 @@
 """`mojax bandit`."""
 
 import argparse
+import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ import jax
 import numpy as np
 
 import mojax.bandits as bandits
-from mojax.cli.options import names_or_positions, numbers
-from mojax.io.files import check_destination, replacing, write_rows
-from mojax.io.means import fold, read_means
+from mojax.archive import save
+from mojax.cli import outputs
+from mojax.cli.options import declare_progress, names_or_positions, numbers, words
+from mojax.files import replacing, write_rows
+from mojax.io.means import read_means
 from mojax.objectives import check_weights
 
 SUMMARY = "Compares bandit policies on a built-in instance or a CSV file of means."
@@ -28,15 +31,12 @@ POLICIES: dict[str, Callable[[argparse.Namespace], bandits.Policy]] = {
     "chebyshev": lambda _: bandits.ScalarizedUCB1("chebyshev"),
     "uniform": lambda _: bandits.Uniform(),
 }
+SUFFIXES = (".csv", ".npz", *outputs.PICTURES)
 Curves = dict[str, np.ndarray]  # column: [checkpoint]
 
 
-def _words(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",")]
-
-
 def _policies(text: str) -> list[str]:
-    names = _words(text.lower())
+    names = words(text.lower())
     if unknown := [name for name in names if name not in POLICIES]:
         raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(POLICIES)}")
     return names
@@ -58,7 +58,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         metavar="ARMS",
         help=f"{', '.join(INSTANCES)}, or a CSV file with a row for each arm",
     )
-    add("-o", "--output", type=Path, help="write the curves: .csv")
+    outputs.declare(parser, "the curves, the runs, or a plot of the regret", SUFFIXES)
     add("--policy", type=_policies, action="extend", help=f"of {', '.join(POLICIES)}; default all")
     add("--steps", type=_count, default=10_000, metavar="N", help="default 10000")
     add("--trials", type=_count, default=256, metavar="N", help="default 256")
@@ -66,10 +66,10 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--spacing", choices=["linear", "log"], default="linear", help="of the checkpoints")
     add("--seed", type=int, default=0)
     add("--std", type=numbers, help="Gaussian rewards, not Bernoulli: one, or one per objective")
-    add("--objectives", type=_words, metavar="NAMES", help="the file's columns to use")
+    add("--objectives", type=words, metavar="NAMES", help="the file's columns to use")
     add(
         "--minimize",
-        type=_words,
+        type=words,
         action="extend",
         default=[],
         metavar="NAMES",
@@ -78,6 +78,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--weight", type=numbers, help="also give the scalarised regret at this weight")
     add("--num-optimal", type=float, metavar="N", help="for ucb1; default all arms")
     add("--strict", action="store_true", help="dominance must be strict in every objective")
+    declare_progress(parser)
 
 
 def _arms(given: argparse.Namespace) -> bandits.Arms:
@@ -89,11 +90,9 @@ def _arms(given: argparse.Namespace) -> bandits.Arms:
         raise ValueError(f"{given.arms} is neither a file nor one of {', '.join(INSTANCES)}.")
     else:
         means, names = read_means(Path(given.arms), given.objectives)
-    known = {fold(name): name for name in names or ()}
-    chosen = [known.get(fold(item), item) for item in given.minimize]
     options: dict[str, Any] = {
         "objectives": names,
-        "minimize": names_or_positions(chosen, names or ()),
+        "minimize": names_or_positions(given.minimize, names or ()),
     }
     if given.std:
         return bandits.Gaussian(means, given.std, **options)
@@ -104,14 +103,10 @@ def _arms(given: argparse.Namespace) -> bandits.Arms:
         raise ValueError(f"{error}{advice}") from None
 
 
-def _curves(given: argparse.Namespace, policy: bandits.Policy, arms: bandits.Arms) -> Curves:
-    sizes, key = (given.steps, given.trials, given.checkpoints), jax.random.key(given.seed)
-    runs = bandits.simulate(
-        key, policy, arms, *sizes, spacing=given.spacing, progress=given.progress
-    )
-    curves = {"step": runs.steps}
-    for name, (mean, error) in runs.summary(given.weight, strict=given.strict).items():
-        curves |= {name: mean, f"{name}_se": error}
+def _curves(
+    given: argparse.Namespace, policy: bandits.Policy, arms: bandits.Arms, runs: bandits.Runs
+) -> Curves:
+    curves = runs.curves(given.weight, strict=given.strict)
     curves["regret_bound"] = np.full(len(runs.steps), np.nan)
     if isinstance(policy, bandits.ParetoUCB1Star):
         curves["regret_bound"] = bandits.ucb1_bound(
@@ -132,42 +127,49 @@ def _table(results: dict[str, Curves]) -> str:
     rows += [
         [policy, *(cell(curves, name) for name in names)] for policy, curves in results.items()
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return outputs.aligned(rows)
 
 
 def _rows(results: dict[str, Curves]) -> Iterator[list[Any]]:
     yield ["policy", *next(iter(results.values()))]
     for policy, curves in results.items():
         for row in zip(*(curve.tolist() for curve in curves.values()), strict=True):
-            yield [policy, *("" if np.isnan(value) else value for value in row)]
+            yield [policy, *row]
+
+
+def _write(path: Path, runs: dict[str, bandits.Runs], results: dict[str, Curves]) -> None:
+    if path.suffix.lower() == ".npz":
+        save(path, runs)
+    elif path.suffix.lower() == ".csv":
+        with replacing(path) as stream:
+            write_rows(stream, _rows(results))
+    else:
+        bounds = {name: curves["regret_bound"] for name, curves in results.items()}
+        proved = {name: bound for name, bound in bounds.items() if not np.isnan(bound).any()}
+        outputs.write_picture(functools.partial(outputs.plots().regret, runs, bound=proved), path)
 
 
 def run(given: argparse.Namespace) -> int:
-    if given.output:
-        check_destination(given.output, [".csv"])
-        if (
-            given.output.exists()
-            and Path(given.arms).exists()
-            and given.output.samefile(given.arms)
-        ):
-            raise ValueError(f"Cannot write {given.output}: it holds the means.")
+    outputs.check(given.output, [Path(given.arms)], SUFFIXES)
     if not 0 <= given.seed < 2**32:
         raise ValueError(f"--seed must be from 0 to {2**32 - 1}; got {given.seed}.")
-    arms, results, status = _arms(given), {}, 0
+    arms, runs, status = _arms(given), {}, 0
     policies = {name: POLICIES[name](given) for name in given.policy or POLICIES}
     if given.weight:
         check_weights(given.weight, arms.spec.num_objectives)
+    sizes, key = (given.steps, given.trials, given.checkpoints), jax.random.key(given.seed)
     try:
         for name, policy in policies.items():
-            results[name] = _curves(given, policy, arms)
+            runs[name] = bandits.simulate(
+                key, policy, arms, *sizes, spacing=given.spacing, progress=given.progress
+            )
     except KeyboardInterrupt:
-        if not results:
+        if not runs:
             raise
         status = 130
-    if given.output:
-        with replacing(given.output) as stream:
-            write_rows(stream, _rows(results))
+    results = {name: _curves(given, policies[name], arms, each) for name, each in runs.items()}
+    for path in given.output:
+        _write(path, runs, results)
     optimal = np.flatnonzero(bandits.pareto_set(arms.oriented_means, strict=given.strict))
     print(arms)
     print("Optimal arms, counted from 0:", ", ".join(map(str, optimal)))

@@ -13,3 +13,26 @@ def numbers(text: str) -> list[float]:
 
 def names_or_positions(items: Sequence[str], names: Sequence[str]) -> list[str | int]:
     return [int(item) if item.isdecimal() and item not in names else item for item in items]
+
+
+def words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",")]
+
+
+def per_objective(text: str) -> float | list[float] | dict[str, float]:
+    """Reads 0.5, or 1,0.5, or power=1,load=0.5."""
+    if "=" not in text:
+        values = numbers(text)
+        return values[0] if len(values) == 1 else values
+    pairs = (word.rpartition("=") for word in words(text))
+    return {name.strip(): numbers(value)[0] for name, _, value in pairs}
+
+
+def declare_progress(parser: argparse.ArgumentParser) -> None:
+    text = "default: on long runs in a terminal"
+    parser.add_argument("--progress", action=argparse.BooleanOptionalAction, help=text)
+
+
+def declare_where(parser: argparse.ArgumentParser) -> None:
+    text = "only weights such as 'safety >= 2 * cost'; may be repeated"
+    parser.add_argument("--where", action="append", metavar="CONSTRAINT", help=text)

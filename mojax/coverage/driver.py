@@ -7,33 +7,16 @@ import numpy as np
 from jax.sharding import Mesh
 from numpy.typing import ArrayLike
 
-from mojax.arrays import is_traced
 from mojax.coverage.family import REMARK, Family, Options
-from mojax.coverage.result import CoverageSet, History, Status, converged_message, summarise
+from mojax.coverage.outcome import after, conclude
+from mojax.coverage.result import CoverageSet
+from mojax.coverage.resuming import Checkpoints, earlier_run, region_of
 from mojax.coverage.reuse import Reuse
-from mojax.coverage.search import Search
-from mojax.graphs.graph import Graph
+from mojax.files import FilePath
+from mojax.graphs.graph import Graph, check_graph
 from mojax.meshes import check_mesh, thread_devices
 from mojax.progress import Progress
 from mojax.solvers.solver import Solver
-
-ADVICE = {
-    Status.SOLVER_LIMIT: "The solver cannot tighten its bounds further. BranchAndBound, with "
-    "no `max_steps`, is exact.",
-    Status.TIME_LIMIT: "Time ran out. Raise `time_limit`, or set `rtol` to ask for less.",
-    Status.MAX_SOLVES: "The solves ran out. Raise `max_solves`, or set `rtol` to ask for less.",
-    Status.INTERRUPTED: "Interrupted. Set `time_limit` or `rtol` for a shorter run.",
-}
-
-
-class NoSolutionError(ValueError):
-    """The run ended with no feasible joint action."""
-
-    results: list[CoverageSet | None]  # from `coverage_sets`: each graph's, where it has one
-
-
-class InfeasibleError(NoSolutionError):
-    """It is proved that the graph has no feasible joint action."""
 
 
 def coverage_set(
@@ -45,6 +28,10 @@ def coverage_set(
     time_limit: float | None = None,
     max_solves: int | None = None,
     reuse: Reuse = "barycentric",
+    where: Any = None,
+    resume: CoverageSet | FilePath | None = None,
+    checkpoint: FilePath | None = None,
+    checkpoint_every: float = 60.0,
     mesh: Mesh | None = None,
     progress: bool | None = None,
 ) -> CoverageSet:
@@ -62,6 +49,12 @@ def coverage_set(
         max_solves: the most weights to solve.
         reuse: start from a mixture of the messages of the surrounding solved weights, from those
             of the nearest one, or (None) from nothing.
+        where: constraints on the weights, as `restrict` takes them. Only that region is solved.
+        resume: an earlier result for this graph, or its file. Its solves are not repeated. The
+            limits are for this call alone.
+        checkpoint: a file to save the run in, as it goes and at its end. If it exists, the run
+            resumes from it.
+        checkpoint_every: seconds between saves. Each waits for the solves that are under way.
         mesh: its devices on this host share the corners. By default, the default device.
         progress: whether to show a bar. By default, on long runs in a terminal or a notebook.
 
@@ -76,51 +69,29 @@ def coverage_set(
     """
     options = check_options(solver, atol, rtol, time_limit, max_solves, reuse, mesh)
     check_graph(graph)
+    if not checkpoint_every >= 0:
+        raise ValueError(f"`checkpoint_every` must be a number of seconds; got {checkpoint_every}.")
+    earlier = earlier_run(graph, resume, checkpoint)
+    region = region_of(graph, where, earlier)
+    family = Family([graph], options, region)
+    if earlier:
+        for member, piece in zip(family.members, earlier.checkpoint.pieces, strict=True):
+            member.resume(piece, earlier.solver)
+
+    def snapshot(*, by_front: bool = False) -> CoverageSet | BaseException:
+        found = conclude(family.members, region, family.budget.elapsed, by_front=by_front)
+        return found if isinstance(found, BaseException) else after(earlier, found)
+
+    checkpoints = Checkpoints(checkpoint, checkpoint_every, snapshot)
     with closing(Progress(progress, "solves")) as bar:
-        (outcome,) = cover(Family([graph], options), bar)
+        family.run(bar, checkpoints)
+        outcome = snapshot(by_front=options.is_open_ended)
         if isinstance(outcome, BaseException):
             raise outcome
+        checkpoints.save(outcome)
         bar.expect(outcome.num_solves, REMARK.format(len(outcome), outcome.epsilon))
         bar.show(outcome.num_solves)
     return outcome
-
-
-def cover(family: Family, bar: Progress) -> list[CoverageSet | BaseException]:
-    """Runs the family. Returns each graph's result, or the error that says why it has none."""
-    family.run(bar)
-    outcomes: list[CoverageSet | BaseException] = []
-    for member in family.members:
-        search, stopped = member.search, member.stopped or Status.INTERRUPTED
-        if not len(search.payoffs):
-            outcomes.append(_no_solution(search, stopped, member.solver))
-            continue
-        fields = summarise(search, member.graph.objectives, stopped)
-        fields["solutions"] = np.array(fields["solutions"])
-        result = CoverageSet(
-            **fields,
-            message=ADVICE.get(fields["status"]) or converged_message(fields["relative_epsilon"]),
-            num_solves=member.num_solves,
-            solver=member.solver,
-            history=History(*map(np.concatenate, zip(*member.history, strict=True))),
-            labels=member.graph.labels,
-            seconds=family.budget.elapsed,
-        )
-        outcomes.append(result)
-    return outcomes
-
-
-def _no_solution(search: Search, stopped: Status, solver: Solver) -> BaseException:
-    if (search.solves.upper == -np.inf).any():
-        return InfeasibleError(
-            "No feasible joint action: none exists. Each one meets a forbidden cell."
-        )
-    if stopped == Status.INTERRUPTED:
-        return KeyboardInterrupt()
-    advice = "BranchAndBound, with no `max_steps`, decides it."
-    return NoSolutionError(
-        f"No feasible joint action: none found by {solver!r}, though there may be one. "
-        + (advice if stopped == Status.SOLVER_LIMIT else f"Raise `{stopped}`.")
-    )
 
 
 def check_options(
@@ -139,18 +110,3 @@ def check_options(
         raise ValueError(f"`reuse` must be 'barycentric', 'nearest' or None; got {reuse!r}.")
     seconds = np.inf if time_limit is None else time_limit
     return Options(solver, atol, rtol, seconds, max_solves, reuse, thread_devices(mesh))
-
-
-def check_graph(graph: Any) -> None:
-    if not isinstance(graph, Graph):
-        raise TypeError(
-            f"Expected a graph, as `from_factors` or `read` makes; got {type(graph).__name__}."
-        )
-    if is_traced(graph):
-        raise TypeError("`coverage_set` runs on the host. Under jit or vmap, use `solver.solve`.")
-    for table in graph.tables:
-        # A graph built under a trace has not had its entries checked.
-        if not (np.asarray(table) * graph.objectives.signs < np.inf).all():
-            raise ValueError(
-                "A table holds NaN, or an infinity that would be better than all else."
-            )

@@ -46,12 +46,13 @@ class Task(NamedTuple):
     search: Search
     batch: Batch
     max_steps: float  # for one weight; checked between blocks
+    weights: np.ndarray  # [weight, objective]: those of the batch, which are shares of some rays
 
 
 class _Jobs(NamedTuple):
     """The weights of all tasks, end to end. Arrays are [job, ...]."""
 
-    graphs: np.ndarray
+    members: np.ndarray
     max_steps: np.ndarray
     rows: np.ndarray  # these five are as in `Batch`
     weights: np.ndarray
@@ -62,7 +63,11 @@ class _Jobs(NamedTuple):
 
 
 class Lanes:
-    """Runs one solver on graphs of one structure. Close it to end its threads."""
+    """Runs one solver on graphs of one structure. Close it to end its threads.
+
+    `shape` has the number of members, which is that of the graphs unless there is only one, and
+    the number of each one's rays.
+    """
 
     def __init__(
         self,
@@ -71,13 +76,15 @@ class Lanes:
         solver: Solver,
         reuse: Reuse,
         devices: Sequence[Any],
+        shape: tuple[int, int],
     ) -> None:
-        plan, size = solver.plan(graphs[0].structure), graphs[0].num_objectives
+        plan, (num_members, size) = solver.plan(graphs[0].structure), shape
+        self._num_graphs, self._num_rays = len(graphs), size
         self._capacity = capacity = solver.capacity(plan)
         self.num_finished, self._num_agents = 0, graphs[0].num_agents
-        self._warm_starts = WarmStarts(reuse, solver.cold_start(plan), size, len(graphs))
+        self._warm_starts = WarmStarts(reuse, solver.cold_start(plan), size, num_members)
         # With one or two objectives, a graph's round has few corners.
-        few = {1: 1, 2: 32}.get(size) if len(graphs) == 1 else None
+        few = {1: 1, 2: 32}.get(size) if num_members == 1 else None
         self._num_lanes = min(capacity.lanes, few or capacity.lanes)
         is_narrow = capacity.refines and not capacity.workers and all(map(_suits_float32, tables))
         self._dtype = np.float32 if is_narrow else np.float64
@@ -100,15 +107,23 @@ class Lanes:
         return self._stop.is_set()
 
     def solve(
-        self, tasks: Mapping[int, Task], deadline: float, tick: Callable[[], None]
+        self,
+        tasks: Mapping[int, Task],
+        deadline: float,
+        tick: Callable[[], None],
+        pause: float = np.inf,
     ) -> list[Outcomes]:
-        """Works until the deadline or Ctrl-C, calling `tick` now and then. Tasks are by graph."""
+        """Works until the deadline or Ctrl-C, calling `tick` now and then. Tasks are by member.
+
+        After `pause`, no lane takes a second weight.
+        """
         parts = []
-        for graph, (search, batch, max_steps) in tasks.items():
-            shared = (np.full(len(batch.rows), each) for each in (graph, max_steps))
-            parts.append((*shared, *batch[:4], *self._warm_starts.choose(search, batch, graph)))
+        for member, (search, batch, max_steps, weights) in tasks.items():
+            shared = (np.full(len(batch.rows), each) for each in (member, max_steps))
+            own = batch._replace(weights=weights)[:4]
+            parts.append((*shared, *own, *self._warm_starts.choose(search, batch, member)))
         jobs = _Jobs(*jax.tree.map(lambda *columns: np.concatenate(columns), *parts))
-        keys, count = jobs.graphs << 32 | jobs.rows, len(jobs.rows)
+        keys, count = jobs.members << 32 | jobs.rows, len(jobs.rows)
         if self._dtype == np.float32 and np.isin(keys, self._blurred).any():
             self._dtype, self._runs = np.float64, [None] * len(self._runs)
 
@@ -124,7 +139,7 @@ class Lanes:
             for index in shares:  # more than one, if Ctrl-C kept another thread from starting
                 queue = np.arange(index, count, num_threads)
                 try:
-                    self._work(index, queue, jobs, deadline, (numbers, actions))
+                    self._work(index, queue, jobs, (deadline, pause), (numbers, actions))
                 finally:
                     ended.release()
 
@@ -153,8 +168,8 @@ class Lanes:
         ends = np.cumsum([0, *(len(task.batch.rows) for task in tasks.values())])
         return [Outcomes(*(column[a:b] for column in whole)) for a, b in itertools.pairwise(ends)]
 
-    def _work(self, index: int, queue: np.ndarray, jobs: _Jobs, deadline: float, into: Any) -> None:
-        numbers, actions = into
+    def _work(self, index: int, queue: np.ndarray, jobs: _Jobs, ends: Any, into: Any) -> None:
+        (deadline, pause), (numbers, actions) = ends, into
         held, device = np.full(self._num_lanes, -1), self._devices[index]  # each lane's job
         while True:
             roles, free = np.where(held < 0, IDLE, BUSY), np.flatnonzero(held < 0)
@@ -166,7 +181,7 @@ class Lanes:
             block = self._capacity.steps, len(held) // 4 if len(queue) else 0
             # A lane aims a little inside the tolerance, which the host judges with other rounding.
             goals = jobs.known[held], 0.999 * jobs.tolerance[held]
-            orders = Orders(roles, jobs.graphs[held], *goals, *block)
+            orders = Orders(roles, jobs.members[held] % self._num_graphs, *goals, *block)
             inputs = np.vstack([*np.broadcast_arrays(*orders), jobs.weights[held].T])
             warm_start = self._warm_starts.blend(jobs.mixture, held, roles == FRESH)
             with jax.enable_x64(True):
@@ -179,13 +194,15 @@ class Lanes:
             is_over = (readings.done > 0) | (readings.steps >= jobs.max_steps[held])
             if self._stop.is_set() or time.monotonic() >= deadline:
                 # The extreme weights of a graph with no vector yet get a block in any case.
-                is_owed = (jobs.known == -np.inf) & (jobs.weights.max(1) == 1)
+                is_owed = (jobs.known == -np.inf) & (jobs.rows < self._num_rays)
                 is_waiting = (readings.steps == 0) & bool(self._capacity.workers)
                 queue, is_over = queue[is_owed[queue]], is_over | ~(is_owed[held] & is_waiting)
+            elif time.monotonic() >= pause:
+                queue = queue[:0]
             lanes = np.flatnonzero((held >= 0) & is_over)
             ended = held[lanes]
             numbers[:, ended], actions[ended] = found[:, lanes], chosen[: self._num_agents, lanes].T
-            self._warm_starts.store(jobs.graphs[ended], jobs.rows[ended], lanes, warm_start)
+            self._warm_starts.store(jobs.members[ended], jobs.rows[ended], lanes, warm_start)
             held[lanes] = -1
             with self._lock:
                 self.num_finished += len(lanes)

@@ -7,19 +7,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from mojax.archive import Saveable, declare
 from mojax.arrays import as_bytes
-from mojax.coverage.result import Coverage, Status, converged_message, summarise
+from mojax.coverage.result import Coverage, Status, best_first, converged_message, summarise
 from mojax.coverage.search import Search
-from mojax.objectives import Choice, check_weights, declare_objectives
+from mojax.coverage.solves import Solves
+from mojax.objectives import Choice, Objectives, check_weights, declare_objectives
 from mojax.sets.frame import EPS
-from mojax.sets.payoff_set import best_rows
+from mojax.sets.lookups import best_rows
+from mojax.sets.region import Region
 
 # Two answers may disagree by this much of their size: an oracle sums many terms.
 DISAGREEMENT = 1024 * EPS
 FLOAT32_ROUNDING = 16 * float(np.finfo(np.float32).eps)
 
 
-class LinearSupport:
+class LinearSupport(Saveable):
     """Finds the convex coverage set of any problem that can be solved one weight at a time.
 
     Args:
@@ -59,9 +62,7 @@ class LinearSupport:
         self._search = Search(num_objectives, atol, rtol)
         self._objectives = declare_objectives(num_objectives, objectives, minimize)
         self._oracle, self._size = oracle, num_objectives
-        self._rows = {
-            key: row for row, key in enumerate(as_bytes(self._search.solves.weights).tolist())
-        }
+        self._rows = _number_rows(self._search.solves)
         self._pending: set[int] = set()
         self._num_solves = 0
 
@@ -153,7 +154,7 @@ class LinearSupport:
 
     def result(self) -> Coverage:
         """Returns the set so far, with a certificate that holds now."""
-        fields = summarise(self._search, self._objectives, Status.INTERRUPTED)
+        fields = summarise(self._search, Status.INTERRUPTED)
         if self._pending and fields["status"] == Status.SOLVER_LIMIT:
             fields["status"] = Status.INTERRUPTED
         if fields["status"] == Status.INTERRUPTED:
@@ -171,7 +172,52 @@ class LinearSupport:
             message = converged_message(fields["relative_epsilon"])
         if self._oracle == "heuristic":
             fields.update(epsilon=np.inf, relative_epsilon=np.inf, scaled_epsilon=np.inf)
-        return Coverage(**fields, message=message, num_solves=self._num_solves)
+        vectors = self._search.minimal()
+        order = best_first(vectors.payoffs)
+        return Coverage(
+            payoffs=vectors.payoffs[order] * self._objectives.signs + 0.0,
+            objectives=self._objectives,
+            solutions=[vectors.solutions[index] for index in order.tolist()],
+            labels=None,
+            region=Region.whole(self._size),
+            base_scale=None,
+            **fields,
+            message=message,
+            num_solves=self._num_solves,
+            bounds=None if self._oracle == "heuristic" else self._search.solves,
+        )
+
+    def set_tolerance(self, *, atol: ArrayLike = 0.0, rtol: float = 0.0) -> None:
+        """Goes on to another tolerance. No weight that was told is asked again."""
+        self._search.set_tolerance(atol, rtol)
+
+    def _saved_fields(self) -> dict[str, Any]:
+        search, vectors = self._search, self._search.minimal()
+        return {
+            "objectives": self._objectives,
+            "oracle": self._oracle,
+            "atol": search.atol,
+            "rtol": search.rtol,
+            "payoffs": vectors.payoffs * self._objectives.signs,
+            "solutions": vectors.solutions,
+            "solves": search.solves,
+            "pending": np.array(sorted(self._pending), np.int64),
+            "num_solves": self._num_solves,
+        }
+
+    @classmethod
+    def _load(cls, objectives: Objectives, solves: Solves, **saved: Any) -> "LinearSupport":
+        """Whoever had the pending weights may be gone, so they can be told, or asked for again."""
+        ols = cls(len(objectives.names), saved["oracle"], atol=saved["atol"], rtol=saved["rtol"])
+        ols._objectives, ols._rows, ols._num_solves = (
+            objectives,
+            _number_rows(solves),
+            saved["num_solves"],
+        )
+        ols._search.restart(solves)
+        ols._search.add(saved["payoffs"] * objectives.signs, saved["solutions"])
+        ols._set_slack(saved["pending"], np.inf)
+        return ols
 
     def _normalise(self, weights: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         array = check_weights(weights, self._size)
@@ -237,6 +283,13 @@ class LinearSupport:
             column = self._search.solves.slack.copy()
             column[rows] = slack
             self._search.solves = self._search.solves._replace(slack=column)
+
+
+declare(LinearSupport, LinearSupport._saved_fields, LinearSupport._load)
+
+
+def _number_rows(solves: Solves) -> dict[bytes, int]:
+    return {key: row for row, key in enumerate(as_bytes(solves.weights).tolist())}
 
 
 def _list_solutions(solutions: Any, count: int, single: bool) -> list[Any]:

@@ -11,13 +11,16 @@ import numpy as np
 from jax.sharding import Mesh
 from numpy.typing import ArrayLike
 
-from mojax.coverage.driver import NoSolutionError, check_graph, check_options, cover
+from mojax.coverage.driver import check_options
 from mojax.coverage.family import Family, Options
+from mojax.coverage.outcome import conclude
 from mojax.coverage.result import CoverageSet
 from mojax.coverage.reuse import Reuse
-from mojax.graphs.graph import Graph
+from mojax.graphs.graph import Graph, check_graph
 from mojax.meshes import across_processes
 from mojax.progress import Progress
+from mojax.sets.decisions import NoSolutionError
+from mojax.sets.region import Region
 from mojax.solvers.solver import Solver
 
 MAX_GRAPHS, MAX_ENTRIES = 64, 2**22  # of one family
@@ -83,11 +86,15 @@ def _cover_each(graphs: dict[int, Graph], options: Options, bar: Progress) -> di
     bar.expect(len(graphs))
     for indices in _families(graphs):
         share = max(end - time.monotonic(), 0) * len(indices) / (len(graphs) - len(outcomes))
-        family = Family([graphs[index] for index in indices], options._replace(time_limit=share))
+        whole = Region.whole(graphs[indices[0]].num_objectives)
+        family = Family([graphs[k] for k in indices], options._replace(time_limit=share), whole)
         family.is_interrupted = is_interrupted
         if is_exact:
             family.hurry()
-        outcomes.update(zip(indices, cover(family, _Ticker(bar, len(outcomes))), strict=True))
+        family.run(_Ticker(bar, len(outcomes)))
+        seconds, by_front = family.budget.elapsed, options.is_open_ended
+        for index, member in zip(indices, family.members, strict=True):
+            outcomes[index] = conclude([member], whole, seconds, by_front=by_front)
         bar.show(len(outcomes))
         if is_interrupted := family.is_interrupted:  # the rest get one block each
             end, is_exact = 0, False

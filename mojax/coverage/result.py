@@ -1,20 +1,24 @@
 """What linear support returns. Host."""
 
+import dataclasses
 import enum
-from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from mojax.arrays import is_traced
+import mojax.archive as archive
+from mojax.archive import saved
 from mojax.coverage.search import Search
-from mojax.graphs.structure import Labels
-from mojax.objectives import Objectives
+from mojax.coverage.solves import Solves
+from mojax.display import Lines, counted
 from mojax.pytree import STATIC, register
+from mojax.sets.frame import Frame
 from mojax.sets.payoff_set import PayoffSet
+from mojax.sets.region import Region
 from mojax.solvers.solver import Solver
+
+CUT_DOWN = "The run's set was then cut down to this one, whose epsilon counts what that lost."
 
 
 class Status(enum.StrEnum):
@@ -25,47 +29,53 @@ class Status(enum.StrEnum):
     INTERRUPTED = "interrupted"
 
 
+archive.declare(Status, lambda status: {"value": status.value}, Status)
+
+
+@saved
 @dataclass(frozen=True, eq=False, repr=False)
 class Coverage(PayoffSet):
     """A minimal set of payoffs, with a bound on the loss from choosing among only these."""
 
-    solutions: Any  # for each vector, what the oracle gave with it
-    epsilon: float  # bounds the loss at every weight that sums to 1, rounding included
-    relative_epsilon: float  # the least `rtol` that is met; 0 where only rounding is left
-    scaled_epsilon: float  # the loss with each objective scaled by its range; likewise 0
+    title: ClassVar[str] = "Convex coverage set"
+
     estimated_epsilon: float  # a guess with a heuristic oracle, else `epsilon`
     status: Status = field(metadata=STATIC)
     message: str = field(metadata=STATIC)  # why the run stopped, and what to try next
     num_solves: int
+    bounds: Solves | None  # where they are true, and cover all weights
 
-    def best_solution(self, weight: ArrayLike) -> Any:
-        """Returns the solution of the best vector at one weight."""
-        return self.solutions[self.best_index(weight)]
+    def _upper(self, weights: np.ndarray) -> np.ndarray:
+        """Between solved weights, their bounds often say more than `epsilon` does."""
+        upper, is_priced = super()._upper(weights), weights.any(1)
+        is_exact = not self.relative_epsilon and self.region.is_whole
+        if is_exact or self.bounds is None or not self.bounds.bounded or not is_priced.any():
+            return upper
+        frame = Frame.around(self._signed, np.zeros(weights.shape[1]))
+        sums = weights[is_priced].sum(1)
+        unit = weights[is_priced] / sums[:, None]
+        mixed, rounding = self.bounds.bound(unit, self.bounds.mix(unit, frame), frame)
+        rounding += self._rounded_up(unit) - self.value(unit)
+        upper[is_priced] = np.minimum(upper[is_priced], sums * (mixed + rounding))
+        return upper
 
-    def _lines(self) -> list[tuple[str, str]]:
-        losses = [f"{self.epsilon:.3g}"]
-        if self.epsilon < np.inf:
-            losses.append(f"relative {100 * self.relative_epsilon:.3g}%")
-            if self.scaled_epsilon < np.inf:
-                losses.append(f"{100 * self.scaled_epsilon:.3g}% of the objectives' ranges")
-        elif self.estimated_epsilon < np.inf:
-            losses.append(f"estimate {self.estimated_epsilon:.3g}, which is no bound")
-        lines = [("status", f"{self.status}. {self.message}"), ("epsilon", "; ".join(losses))]
-        for name, minimized, column in zip(*self.objectives, self.payoffs.T, strict=True):
-            span = f"{column.min():.6g} to {column.max():.6g}" if len(self) else "unknown"
-            lines.append((name, span + ", minimised" * minimized))
-        return lines
+    def _cut_down(self, **fields: Any) -> "Coverage":
+        estimate = fields["epsilon"] if self.epsilon < np.inf else np.inf
+        return dataclasses.replace(self, **fields, estimated_epsilon=estimate, message=CUT_DOWN)
 
-    def __repr__(self) -> str:
-        if is_traced(self.payoffs):
-            return f"Convex coverage set: {_count(len(self), 'traced vector')}"
-        lines = self._lines()
-        width = max(len(name) for name, _ in lines)
-        vectors, solves = _count(len(self), "vector"), _count(self.num_solves, "solve")
-        title = f"Convex coverage set: {vectors} from {solves}"
-        return "\n".join([title, *(f"  {name:{width}}  {text}" for name, text in lines)])
+    def _summary(self) -> tuple[str, Lines]:
+        title, lines = super()._summary()
+        if self.epsilon == np.inf > self.estimated_epsilon:
+            lines[0] = "epsilon", f"inf; estimate {self.estimated_epsilon:.3g}, which is no bound"
+        status = "status", f"{self.status}. {self.message}"
+        return f"{title} from {counted(self.num_solves, 'solve')}", [status, *lines]
+
+    def _document(self) -> dict[str, Any]:
+        run = {name: getattr(self, name) for name in ("status", "message", "num_solves")}
+        return run | super()._document()
 
 
+@saved
 class History(NamedTuple):
     """One entry for each solve, in the order of the rounds."""
 
@@ -78,6 +88,32 @@ class History(NamedTuple):
     seconds: np.ndarray  # from the start of the run to the end of its round
 
 
+@saved
+class Timeline(NamedTuple):
+    """One entry after each round."""
+
+    seconds: np.ndarray
+    epsilon: np.ndarray
+
+
+@saved
+class Piece(NamedTuple):
+    """What linear support knows of one simplex of weights."""
+
+    payoffs: np.ndarray  # [vector, objective], in the user's units
+    actions: np.ndarray  # [vector, agent]
+    solves: Solves  # at shares of the simplex's rays
+
+
+@saved
+class Checkpoint(NamedTuple):
+    """What a later run needs to go on from this one."""
+
+    fingerprint: np.ndarray  # of the graph
+    region: Region
+    pieces: tuple[Piece, ...]
+
+
 @register
 @dataclass(frozen=True, eq=False, repr=False)
 class CoverageSet(Coverage):
@@ -85,53 +121,44 @@ class CoverageSet(Coverage):
 
     solver: Solver = field(metadata=STATIC)
     history: History
-    labels: Labels = field(metadata=STATIC)
+    timeline: Timeline
     seconds: float
+    checkpoint: Checkpoint
 
-    @property
-    def actions(self) -> np.ndarray:
-        """[vector, agent]"""
-        return self.solutions
+    def _summary(self) -> tuple[str, Lines]:
+        title, lines = super()._summary()
+        return title, [("solver", f"{self.solver}, {self.seconds:.2f} s"), *lines]
 
-    def best_action(self, weight: ArrayLike) -> np.ndarray:
-        """Returns the best joint action [..., agent] at each weight [..., objective]."""
-        return self._take(self.actions, weight)
-
-    def named(self, action: np.ndarray) -> dict[Hashable, Hashable]:
-        """Returns one joint action as {agent: action}, in the graph's names."""
-        return self.labels.name(action)
-
-    def _lines(self) -> list[tuple[str, str]]:
-        return [("solver", f"{self.solver!r}, {self.seconds:.2f} s"), *super()._lines()]
+    def _document(self) -> dict[str, Any]:
+        return {"solver": str(self.solver)} | super()._document()
 
 
-def summarise(search: Search, objectives: Objectives, stopped: Status) -> dict[str, Any]:
-    """Returns the fields of a `Coverage` that the search knows.
+def _saved_fields(ccs: CoverageSet) -> dict[str, Any]:
+    """A solver that holds code, such as an optimiser, is saved as its description."""
+    solver = ccs.solver if archive.is_declared(ccs.solver) else str(ccs.solver)
+    return archive.fields_of(ccs) | {"solver": solver}
 
-    `stopped` is the status if there are still corners worth solving.
-    """
-    certificate, envelope, vectors = search.certificate(), search.envelope(), search.minimal()
+
+archive.declare(CoverageSet, _saved_fields, CoverageSet)
+
+
+def summarise(search: Search, stopped: Status) -> dict[str, Any]:
+    """Returns the status and the epsilons. `stopped` is the status if corners are worth solving."""
+    certificate, envelope = search.certificate(), search.envelope()
     status = stopped
     if envelope is not None and envelope.closed.all():
         status = Status.CONVERGED
     elif envelope is not None and not len(envelope.worthwhile()[0]):
         status = Status.SOLVER_LIMIT
-    order = np.lexsort(-vectors.payoffs.T[::-1])
-    return {
-        "payoffs": vectors.payoffs[order] * objectives.signs + 0.0,
-        "objectives": objectives,
-        "solutions": [vectors.solutions[index] for index in order.tolist()],
-        "estimated_epsilon": certificate.epsilon,
-        "status": status,
-        **certificate._asdict(),
-    }
+    return {"estimated_epsilon": certificate.epsilon, "status": status, **certificate._asdict()}
+
+
+def best_first(signed: np.ndarray) -> np.ndarray:
+    """Returns the order in which results list their vectors."""
+    return np.lexsort(-signed.T[::-1])
 
 
 def converged_message(relative_epsilon: float) -> str:
     if relative_epsilon == 0:
         return "The set is exact, up to rounding."
     return "The tolerance is met at every weight. Lower `atol` and `rtol` for a finer set."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

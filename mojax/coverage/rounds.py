@@ -4,9 +4,9 @@ import numpy as np
 
 from mojax.coverage.effort import BLOCKS_PER_SECOND, Effort
 from mojax.coverage.lanes import Outcomes, Task
-from mojax.coverage.result import History, Status
-from mojax.coverage.search import Search
-from mojax.graphs.graph import Graph
+from mojax.coverage.result import History, Piece, Status
+from mojax.coverage.search import ANY_GAP
+from mojax.coverage.simplex import Simplex
 from mojax.solvers.choose import choose_solver, expected_corners, steps_to_match_elimination
 from mojax.solvers.elimination.solver import VariableElimination
 from mojax.solvers.solver import Solver
@@ -20,12 +20,14 @@ MAX_SEEDS = 256
 class Rounds:
     """Each round solves all worthwhile corners in one batch, and updates the geometry once."""
 
-    def __init__(self, graph: Graph, solver: Solver | None, search: Search, time_limit: float):
-        self.graph, self.search, self._time_limit = graph, search, time_limit
+    def __init__(self, simplex: Simplex, solver: Solver | None, time_limit: float) -> None:
+        self.simplex, self.search, self._time_limit = simplex, simplex.search, time_limit
+        self.graph = graph = simplex.graph
+        self.gaps: list[tuple[float, float]] = []  # the time and the worst gap, before each round
         self.history: list[History] = []
         self.num_solves = 0
         self.stopped: Status | None = None
-        self._corners = expected_corners(graph.num_agents, graph.num_objectives)
+        self._corners = expected_corners(graph.num_agents, len(simplex.rays))
         self._patience: float  # the most steps at one weight, before a look at elimination
         self._use(solver or choose_solver(graph.structure, self._corners))
         if solver is None and self._capacity.workers:
@@ -33,8 +35,15 @@ class Rounds:
 
     def _use(self, solver: Solver) -> None:
         self.solver, self._capacity = solver, solver.capacity(solver.plan(self.graph.structure))
-        self._effort = Effort(self._capacity, self.graph.num_objectives, self._time_limit)
+        self._effort = Effort(self._capacity, len(self.simplex.rays), self._time_limit)
         self._patience, self._is_compared = np.inf, False
+
+    def resume(self, piece: Piece, solver: Solver) -> None:
+        """Goes on from what `solver` found. Where that was at its limit, another may not be."""
+        slack = (
+            piece.solves.slack if solver == self.solver else np.maximum(piece.solves.slack, ANY_GAP)
+        )
+        self.simplex.restore(piece._replace(solves=piece.solves._replace(slack=slack)))
 
     def hurry(self, spreads: np.ndarray) -> None:
         """For a run to the exact set: where solves cost less than geometry, spends the former.
@@ -51,7 +60,7 @@ class Rounds:
 
     def propose(self, affordable: float, max_solves: float) -> Task | None:
         """Returns the next round's weights, or else notes why the run has stopped."""
-        search, size = self.search, self.graph.num_objectives
+        search, size = self.search, len(self.simplex.rays)
         is_empty = not len(search.payoffs)
         if self.num_solves >= max_solves:
             self.stopped = Status.MAX_SOLVES
@@ -79,7 +88,8 @@ class Rounds:
         if not len(batch.rows):
             self.stopped = Status.SOLVER_LIMIT
             return None
-        return Task(search, batch, min(self._effort.max_steps(len(batch.rows)), self._patience))
+        max_steps = min(self._effort.max_steps(len(batch.rows)), self._patience)
+        return Task(search, batch, max_steps, batch.weights @ self.simplex.rays)
 
     def _reconsider(self) -> None:
         """Turns the default from search to elimination, once that looks faster."""
@@ -103,9 +113,11 @@ class Rounds:
         lower = np.maximum(out.lower, batch.known[ran])
         when = np.full(count, len(self.history)), np.full(count, seconds)
         self.history.append(
-            History(batch.weights[ran], lower, out.upper, out.steps, out.reuse_distance, *when)
+            History(task.weights[ran], lower, out.upper, out.steps, out.reuse_distance, *when)
         )
         found = out.lower > -np.inf
-        search.add(out.payoffs[found] * self.graph.objectives.signs, out.actions[found])
-        search.solves = search.solves.update(batch.rows[ran], out.upper, out.rounding, out.slack)
+        self.simplex.add(out.payoffs[found], out.actions[found])
+        extra = self.simplex.allowance(task.weights[ran], out.upper)
+        bounds = out.upper + extra, out.rounding + 2 * extra
+        search.solves = search.solves.update(batch.rows[ran], *bounds, out.slack)
         self.num_solves += count

@@ -38,28 +38,37 @@ class Vectors(NamedTuple):
     is_minimal: bool
 
 
+def check_tolerance(size: int, atol: ArrayLike, rtol: float) -> np.ndarray:
+    """Returns `atol` for each objective."""
+    absolute = np.asarray(atol, np.float64)
+    if absolute.shape not in ((), (size,)) or not (np.isfinite(absolute) & (absolute >= 0)).all():
+        raise ValueError(
+            f"`atol` must be finite and non-negative: one number, or {size}; got {atol!r}."
+        )
+    if rtol is None or np.ndim(rtol) or not 0 <= rtol < np.inf:
+        raise ValueError(f"`rtol` must be one finite, non-negative number; got {rtol!r}.")
+    return np.broadcast_to(absolute, size)
+
+
 class Search:
     def __init__(
         self, size: int, atol: ArrayLike, rtol: float, resolution: ArrayLike = 0.0
     ) -> None:
         if size > MAX_OBJECTIVES:
             raise ValueError(f"Linear support takes up to {MAX_OBJECTIVES} objectives; got {size}.")
-        absolute = np.asarray(atol, np.float64)
-        if (
-            absolute.shape not in ((), (size,))
-            or not (np.isfinite(absolute) & (absolute >= 0)).all()
-        ):
-            raise ValueError(
-                f"`atol` must be finite and non-negative: one number, or {size}; got {atol!r}."
-            )
-        if rtol is None or np.ndim(rtol) or not 0 <= rtol < np.inf:
-            raise ValueError(f"`rtol` must be one finite, non-negative number; got {rtol!r}.")
-        self._atol, self._rtol = np.broadcast_to(absolute, size), float(rtol)
         self.resolution = np.broadcast_to(np.asarray(resolution, np.float64), size)
-        self.solves = Solves.none(size)
         self.interpolates = True  # whether unsolved corners get bounds before the certificate does
-        self._vectors = Vectors(np.empty((0, size)), [], None, True)
+        self.restart(Solves.none(size))
+        self.set_tolerance(atol, rtol)
+
+    def restart(self, solves: Solves) -> None:
+        """Forgets all vectors, and takes these solves."""
+        self.solves = solves
+        self._vectors = Vectors(np.empty((0, len(self.resolution))), [], None, True)
         self._seen: set[bytes] = set()
+
+    def set_tolerance(self, atol: ArrayLike, rtol: float) -> None:
+        self.atol, self.rtol = check_tolerance(len(self.resolution), atol, rtol), float(rtol)
         self._view: tuple[Vectors, Solves, Envelope] | None = None
 
     @property
@@ -90,8 +99,8 @@ class Search:
                 vectors.corners,
                 solves,
                 self.resolution,
-                self._atol,
-                self._rtol,
+                self.atol,
+                self.rtol,
                 self.interpolates,
             )
             self._view = vectors, solves, envelope
@@ -112,7 +121,7 @@ class Search:
             weights, zeros = self.solves.weights[rows], np.zeros(len(rows))
             nothing = Mixture(np.zeros(weights.shape, np.int64), np.zeros(weights.shape))
             # What tolerance a corner has is not known until it has a vector.
-            gap = ANY_GAP if aim.tolerance or self._rtol or self._atol.any() else 0
+            gap = ANY_GAP if aim.tolerance or self.rtol or self.atol.any() else 0
             return Batch(rows, weights, zeros - np.inf, zeros + gap, nothing)
 
         chosen, tolerance = (array[:limit] for array in envelope.worthwhile(aim))

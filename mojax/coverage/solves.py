@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mojax.archive import saved
 from mojax.coverage.interpolate import Mixture, best_mixture
 from mojax.sets.frame import EPS, Frame
 
 
+@saved
 class Solves(NamedTuple):
     """One row for each distinct weight. The first rows are the extreme weights, solved or not."""
 

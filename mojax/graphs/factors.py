@@ -9,7 +9,8 @@ import numpy as np
 from mojax.arrays import is_traced
 from mojax.graphs.graph import Graph
 from mojax.graphs.stacking import Stacking, as_table
-from mojax.graphs.structure import MAX_ARITY, Labels, Structure, check_size, shape_class
+from mojax.graphs.structure import MAX_ARITY, Structure, check_size, shape_class
+from mojax.labels import Labels
 from mojax.objectives import Choice, declare_objectives
 
 Actions = int | Sequence[Hashable]
@@ -47,7 +48,7 @@ def from_factors(
     >>> graph.num_agents, graph.num_objectives
     (2, 3)
     """
-    num_actions, labels = _declare_agents(actions)
+    num_actions, labels = declare_agents(actions)
     indices = labels.agents and {name: index for index, name in enumerate(labels.agents)}
     stacks = [
         _read_factor(position, factor, len(num_actions), indices or None)
@@ -91,7 +92,7 @@ def from_factors(
     return Graph(padded, None, Structure(num_actions, scopes, shapes), declared, labels, stacking)
 
 
-def _declare_agents(actions: Any) -> tuple[np.ndarray, Labels]:
+def declare_agents(actions: Any) -> tuple[np.ndarray, Labels]:
     if not isinstance(actions, Iterable) or isinstance(actions, str):
         raise ValueError(
             f"`actions` needs one entry for each agent, as in [2, 2, 3]; got {actions!r}."
@@ -147,7 +148,7 @@ def _read_factor(
         stacked = scope.ndim > 1
     else:
         stacked = bool(len(scope)) and not is_agent(scope[0])
-    scopes = _index_agents(position, scope if stacked else [scope], num_agents, indices)
+    scopes = index_agents(position, scope if stacked else [scope], num_agents, indices)
     tables = table if stacked else table[None]
     if scopes.shape[1] > MAX_ARITY:
         raise ValueError(
@@ -160,7 +161,7 @@ def _read_factor(
     return _Stack(position, stacked, scopes, tables)
 
 
-def _index_agents(
+def index_agents(
     position: int, scopes: Any, num_agents: int, indices: dict[Hashable, int] | None
 ) -> np.ndarray:
     """Returns [factor, arity] indices for rows of agent names or indices."""

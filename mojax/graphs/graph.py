@@ -2,23 +2,30 @@
 
 import dataclasses
 import functools
+import hashlib
 import math
 from typing import Any
 
 import numpy as np
 from jax.typing import ArrayLike
 
+from mojax.archive import Saveable
 from mojax.arrays import Array, accurate_sum, is_traced, namespace
+from mojax.display import Lines, Summarised, counted, listed
+from mojax.graphs.ceilings import Ceilings, reaches
 from mojax.graphs.lookup import Lookup, Stack, build_lookup, selected_cells
 from mojax.graphs.stacking import Stacking, as_table
-from mojax.graphs.structure import Labels, Structure, row_major_strides
+from mojax.graphs.structure import Structure, row_major_strides
+from mojax.labels import Labels
 from mojax.objectives import Objectives
 from mojax.padding import round_up
 from mojax.pytree import frozen, static
 
+BLOCK = 2**18  # table lookups that the host makes at a time
+
 
 @frozen
-class Graph:
+class Graph(Summarised, Saveable):
     """A multi-objective coordination graph. Build one with `from_factors`.
 
     Tables hold the user's units, and their padding is forbidden. Concrete tables are NumPy
@@ -31,6 +38,7 @@ class Graph:
     objectives: Objectives = static()
     labels: Labels = static()
     stacking: Stacking = static()
+    ceilings: Ceilings = static(default=None)
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
@@ -57,11 +65,15 @@ class Graph:
         """Of the tables and stacks that the graph was built from, in their order."""
         return self.stacking.shapes
 
+    def factors(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Returns the scopes, as indices, and the tables that the graph was built from."""
+        return self.stacking.unpad(self.structure.scopes, self.tables)
+
     def with_tables(self, tables: Any) -> "Graph":
         """Returns this graph with other payoffs. It needs no new plan or compilation.
 
         `tables` has one table or stack for each item that `from_factors` was given. If that was a
-        single item, it may be given bare. Tables may be traced.
+        single item, it may be given bare. Tables may be traced. A file's ceilings are dropped.
         """
         shapes = self.table_shapes
         if len(shapes) == 1 and getattr(tables, "shape", None) == shapes[0]:
@@ -80,7 +92,7 @@ class Graph:
             return f"Table {position}{f', row {row},' * self.stacking.stacked[position]}"
 
         padded = self.stacking.pad(tables, self.structure.shapes, self.objectives, describe)
-        return dataclasses.replace(self, tables=padded)
+        return dataclasses.replace(self, tables=padded, ceilings=None)
 
     def with_mask(self, available: ArrayLike) -> "Graph":
         """Returns this graph with only the actions that `available` [agent, action] marks."""
@@ -92,8 +104,47 @@ class Graph:
             )
         return dataclasses.replace(self, mask=mask)
 
-    def __repr__(self) -> str:
-        return f"Graph({self.num_agents} agents, {self.num_factors} factors; {self.objectives})"
+    def without_ceilings(self) -> "Graph":
+        """Returns this graph without the limits on total costs that WCSP files gave it."""
+        return dataclasses.replace(self, ceilings=None)
+
+    def fingerprint(self) -> np.ndarray:
+        """Returns bytes that tell this problem from any other. Names are left out."""
+        arrays = [self.num_actions, self.objectives.signs, self.ceilings or (), *self.tables]
+        arrays += [*self.structure.scopes, () if self.mask is None else self.mask]
+        digest = hashlib.sha256()
+        for array in arrays:
+            digest.update(np.array(np.shape(array), "<i8").tobytes())
+            digest.update(np.asarray(array, "<f8").tobytes())
+        return np.frombuffer(digest.digest(), np.uint8)
+
+    def _summary(self) -> tuple[str, Lines]:
+        counts, arities = self.num_actions, [scopes.shape[1] for scopes in self.structure.scopes]
+        lines = [
+            ("objectives", str(self.objectives)),
+            *[("agents", listed(self.labels.agents or ()))] * bool(self.labels.agents),
+            ("actions", " to ".join(map(str, sorted({counts.min(), counts.max()})))),
+            ("largest scope", str(max(arities, default=0))),
+        ]
+        for name, top in zip(self.objectives.names, self.ceilings or (), strict=False):
+            lines += [("ceiling", f"{name} below {top:.17g}")] * (top < math.inf)
+        sizes = counted(self.num_agents, "agent"), counted(self.num_factors, "factor")
+        return f"Graph: {', '.join(sizes)}", lines
+
+
+def check_graph(graph: Any) -> None:
+    if not isinstance(graph, Graph):
+        raise TypeError(
+            f"Expected a graph, as `from_factors` or `read` makes; got {type(graph).__name__}."
+        )
+    if is_traced(graph):
+        raise TypeError("This runs on the host. Under jit or vmap, use `solver.solve`.")
+    for table in graph.tables:
+        # A graph built under a trace has not had its entries checked.
+        if not (np.asarray(table) * graph.objectives.signs < np.inf).all():
+            raise ValueError(
+                "A table holds NaN, or an infinity that would be better than all else."
+            )
 
 
 def payoff(graph: Graph, action: ArrayLike) -> Array:
@@ -115,9 +166,14 @@ def payoff(graph: Graph, action: ArrayLike) -> Array:
             raise ValueError(
                 f"Agent {agent} has {graph.num_actions[agent]} actions; got {flat[lane, agent]}."
             )
-    cells = xp.asarray(flat_cells(graph))
-    lanes = xp.asarray(flat.T, np.int32)
-    total = accurate_sum(cells[selected_cells(payoff_lookup(graph.structure), lanes)])
+    cells, lookup = xp.asarray(flat_cells(graph)), payoff_lookup(graph.structure)
+    step = BLOCK // (graph.num_factors + 1) + 1 if xp is np else len(flat) + 1
+    blocks = (flat[start : start + step] for start in range(0, max(len(flat), 1), step))
+    total = xp.concatenate(
+        [accurate_sum(cells[selected_cells(lookup, xp.asarray(x.T, np.int32))]) for x in blocks]
+    )
+    if graph.ceilings:
+        total = xp.where(reaches(graph.ceilings, total), np.inf, total)
     return total.reshape(*indices.shape[:-1], graph.num_objectives)
 
 

@@ -39,6 +39,26 @@ class Stacking(NamedTuple):
             padded.append(namespace(parts).concatenate(parts))
         return tuple(padded)
 
+    def unpad(self, scopes: Sequence[np.ndarray], padded: Sequence[Any]) -> list[Any]:
+        """The reverse of `pad`, on the host, with the scopes of each class taken apart likewise."""
+        # An empty stack is in no class.
+        given = [
+            (np.zeros((0, len(shape) - 2), int), np.zeros(shape))
+            if 0 in shape
+            else (np.empty(0),) * 2
+            for shape in self.shapes
+        ]
+        for agents, tables, groups in zip(
+            scopes, map(np.asarray, padded), self.groups, strict=True
+        ):
+            start = 0
+            for position in (position for group in groups for position in group):
+                is_stack, end = self.stacked[position], start + self.size(position)
+                rows = slice(start, end) if is_stack else start
+                cells = map(slice, self.shapes[position][is_stack:])
+                given[position], start = (agents[rows], tables[rows, *cells]), end
+        return given
+
     def size(self, position: int) -> int:
         return self.shapes[position][0] if self.stacked[position] else 1
 

@@ -2,8 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -49,23 +48,6 @@ class Structure:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Structure) and self._digest == other._digest
-
-
-class Labels(NamedTuple):
-    """The user's names. None stands for the indices themselves."""
-
-    agents: tuple[Hashable, ...] | None
-    actions: tuple[tuple[Hashable, ...] | None, ...] | None
-
-    def name(self, action: Sequence[int] | np.ndarray) -> dict[Hashable, Hashable]:
-        """Returns a joint action as {agent: action}."""
-        indices = np.asarray(action).tolist()
-        agents = self.agents or range(len(indices))
-        choices = self.actions or [None] * len(indices)
-        return {
-            agent: index if labels is None else labels[index]
-            for agent, labels, index in zip(agents, choices, indices, strict=True)
-        }
 
 
 def shape_class(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -1,114 +1,88 @@
-"""Parses the UAI format: a stream of tokens in which line breaks mean nothing. Host."""
+"""Parses the UAI formats, of models and of evidence. Host."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from mojax.graphs.structure import MAX_ARITY, check_size
+from mojax.io.model import Model, read_scopes, stack_up
+from mojax.io.tokens import Tokens
 
 
-class Model(NamedTuple):
-    """One objective, to be maximised."""
-
-    num_actions: list[int]
-    factors: list[tuple[tuple[int, ...], np.ndarray]]  # a scope, and natural logs [*actions]
-
-
-class _Tokens:
-    def __init__(self, text: str) -> None:
-        self._tokens, self._position = text.split(), 0
-
-    def take(self, count: int, what: str) -> list[str]:
-        taken = self._tokens[self._position : self._position + count]
-        if len(taken) < count:
-            raise ValueError(f"it ends early, in {what}: found {len(taken)} of {count:,} values")
-        self._position += count
-        return taken
-
-    def integers(self, count: int, what: str, least: int = 0, most: int = 10**15) -> list[int]:
-        tokens = self.take(count, what)
-        for token in tokens:
-            if not (token.isdecimal() and len(token) < 20 and least <= int(token) <= most):
-                span = f"from {least} to {most}" if most < 10**15 else f"of at least {least}"
-                raise ValueError(f"expected a whole number {span} for {what}; got {token[:30]!r}")
-        return list(map(int, tokens))
-
-    def rest(self) -> list[str]:
-        return self._tokens[self._position :]
-
-
-def parse_uai(text: str, *, logs: bool = False) -> Model:
+def parse_uai(tokens: Tokens, *, logs: bool = False) -> Model:
     """Reads probabilities, or with `logs` their natural logs. Tables are never normalised."""
-    if not text or text.isspace():
-        raise ValueError("it is empty")
-    tokens = _Tokens(text)
-    (kind,) = tokens.take(1, "the header")
-    if kind.upper() not in ("MARKOV", "BAYES"):
-        raise ValueError(f"a UAI file starts with MARKOV or BAYES; got {kind[:30]!r}")
-    (num_variables,) = tokens.integers(1, "the number of variables", least=1)
-    sizes = tokens.integers(num_variables, "the domain sizes", least=1)
-    check_size(num_actions=sum(sizes))
-
-    scopes = []
-    for index in range(tokens.integers(1, "the number of factors")[0]):
-        (arity,) = tokens.integers(1, f"the scope size of factor {index}", most=MAX_ARITY)
-        scope = tuple(
-            tokens.integers(arity, f"the scope of factor {index}", most=num_variables - 1)
+    if (kind := tokens.word(0)).upper() not in ("MARKOV", "BAYES"):
+        raise ValueError(
+            f"a UAI file starts with MARKOV or BAYES; got {kind!r}. A WCSP file's name must end "
+            "in .wcsp"
         )
-        if len(set(scope)) < arity:
-            raise ValueError(f"factor {index} repeats a variable in its scope {scope}")
-        scopes.append(scope)
-    shapes = [tuple(sizes[variable] for variable in scope) for scope in scopes]
-    check_size(num_cells=sum(map(math.prod, shapes)))
+    tokens.position = 1
+    count = tokens.integer("the number of variables", least=1)
+    num_actions = tokens.integers(count, "the domain sizes", least=1)
+    check_size(num_actions=int(num_actions.sum(dtype=float)))
+    scopes = read_scopes(tokens, _find_scopes(tokens), num_actions, "factor")
 
-    entries, ends = [], []
-    for index, shape in enumerate(shapes):
-        (count,) = tokens.integers(1, f"the table size of factor {index}")
-        if count != math.prod(shape):
+    # Each table is its size, then its entries.
+    values, first = tokens.values, tokens.position
+    starts = first + np.cumsum(scopes.sizes + 1) - scopes.sizes
+    is_wrong = values.take(starts - 1, mode="clip") != scopes.sizes
+    for factor in np.flatnonzero(is_wrong | (starts + scopes.sizes > len(values)))[:1]:
+        tokens.position, size = int(starts[factor]) - 1, int(scopes.sizes[factor])
+        if (declared := tokens.integer(f"the table size of factor {factor}")) != size:
             raise ValueError(
-                f"factor {index} declares {count} entries, but its scope {scopes[index]} has "
-                f"{math.prod(shape)} cells"
+                f"factor {factor} declares {declared} entries, but its scope has {size} cells"
             )
-        entries += tokens.take(count, f"the table of factor {index}")
-        ends.append(len(entries))
-    if rest := tokens.rest():
-        raise ValueError(f"it goes on after the last table, with {rest[0][:30]!r}")
+        tokens.take(size, f"the table of factor {factor}")
+    entries = tokens.take(int((scopes.sizes + 1).sum()), "the tables")
+    tokens.finish("the last table")
 
-    tables = np.split(_read_entries(entries, ends, logs), ends)
-    return Model(
-        sizes,
-        [
-            (scope, table.reshape(shape))
-            for scope, table, shape in zip(scopes, tables, shapes, strict=False)
-        ],
-    )
-
-
-def _read_entries(entries: list[str], ends: list[int], logs: bool) -> np.ndarray:
-    values = np.fromiter(map(_number, entries), np.float64, len(entries))
-    for index in np.flatnonzero(~((values < np.inf) & (logs | (values >= 0))))[:1]:
+    for at in first + np.flatnonzero(~((entries < np.inf) & (logs | (entries >= 0))))[:1]:
         expected = (
             "a number or -inf" if logs else "a finite, non-negative number (logs go in a .LG file)"
         )
         raise ValueError(
-            f"factor {np.searchsorted(ends, index, side='right')} has the entry "
-            f"{entries[index][:30]!r}; expected {expected}"
+            f"factor {starts.searchsorted(at, 'right') - 1} has the entry {tokens.word(at)!r}; "
+            f"expected {expected}"
         )
-    if logs:
-        return values
+    entries = entries if logs else _take_logs(tokens, first)
+    return Model(num_actions, stack_up(scopes, entries, starts - first))
+
+
+def _find_scopes(tokens: Tokens) -> np.ndarray:
+    count, starts = tokens.integer("the number of factors"), []
+    values, at = tokens.values.data, tokens.position
+    for factor in range(count):
+        arity = values[at] if at < len(values) else math.nan
+        if not (0 <= arity <= MAX_ARITY and arity % 1 == 0 and at + arity < len(values)):
+            tokens.position = at
+            size = tokens.integer(f"the scope size of factor {factor}", most=MAX_ARITY)
+            tokens.take(size, f"the scope of factor {factor}")
+        starts.append(at)
+        at += 1 + int(arity)
+    tokens.position = at
+    return np.array(starts, np.int64)
+
+
+def _take_logs(tokens: Tokens, first: int) -> np.ndarray:
+    entries = tokens.values[first:]
     with np.errstate(divide="ignore"):
-        result = np.log(values)
+        logs = np.log(entries)
     # A probability such as 1e-400 is too small for a float, but it does not forbid its cell.
-    for index in np.flatnonzero(values < np.finfo(np.float64).tiny).tolist():
-        mantissa, _, exponent = entries[index].lower().partition("e")
+    tiny = np.flatnonzero(entries < np.finfo(np.float64).tiny)
+    for at, word in zip(tiny.tolist(), tokens.words(first + tiny), strict=True):
+        mantissa, _, exponent = word.lower().partition("e")
         if exponent and float(mantissa) > 0:
-            result[index] = math.log(float(mantissa)) + float(exponent) * math.log(10)
-    return result
+            logs[at] = math.log(float(mantissa)) + float(exponent) * math.log(10)
+    return logs
 
 
-def _number(token: str) -> float:
-    try:
-        return float(token)
-    except ValueError:
-        return math.nan
+def parse_evidence(tokens: Tokens) -> list[tuple[int, int]]:
+    """Returns pairs of a variable and its value. An older form starts with a count of samples."""
+    if len(tokens.values) % 2 == 0 and tokens.integer("the number of samples") != 1:
+        raise ValueError(
+            "expected a count and that many pairs of a variable and its value, in one sample"
+        )
+    count = tokens.integer("the number of observed variables")
+    pairs = tokens.integers(2 * count, "the variables and their values").reshape(-1, 2)
+    tokens.finish("the first sample")
+    return [(variable, value) for variable, value in pairs.tolist()]

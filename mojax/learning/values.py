@@ -73,6 +73,11 @@ def soft_value(
             f"`temperature` must be one positive number; got {temperature!r}. "
             "`best_value` is the limit at 0."
         )
+    if graph.ceilings:
+        raise ValueError(
+            "A soft value cannot keep to the limit `top` on a total cost. To sum over the actions "
+            "that break it too, pass `graph.without_ceilings()`."
+        )
     options.check_counts(optional=True, i_bound=i_bound)
     options.check_memory(max_memory)
     if not is_traced(graph.tables):

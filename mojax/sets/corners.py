@@ -10,7 +10,7 @@ import numpy as np
 from mojax.sets.cutting import cut, lone_corners
 from mojax.sets.frame import Frame, noise_of
 from mojax.sets.hull import Corners, intersect, needless
-from mojax.sets.payoff_set import best_rows
+from mojax.sets.lookups import best_rows
 
 
 def find_corners(payoffs: np.ndarray, resolution: np.ndarray) -> tuple[np.ndarray, Corners]:

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from mojax.archive import saved
 from mojax.graphs.structure import Structure
 from mojax.pytree import frozen, static
 from mojax.solvers import options
@@ -28,6 +29,7 @@ class State(NamedTuple):
     report: Report
 
 
+@saved
 @frozen
 class WeightedMiniBucket(Solver):
     """Bounds from fixed-point cost shifting, for a graph of any width.

@@ -1,6 +1,7 @@
 """`Solver.solve`: one weight in, one `Solution` out. Traceable."""
 
 import enum
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +10,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from mojax.arrays import accurate_sum, is_traced, namespace, sum_error
+from mojax.graphs.ceilings import Ceilings, reaches, rules_out
 from mojax.graphs.graph import Graph, flat_cells, payoff_lookup
 from mojax.graphs.lookup import Lookup, selected_cells
 from mojax.loops import native
@@ -71,6 +73,7 @@ class Solver(Steppable):
             cells,
             payoff_lookup(graph.structure),
             graph.objectives.signs,
+            graph.ceilings,
         )
         return solution._replace(action=solution.action[: graph.num_agents])
 
@@ -113,7 +116,7 @@ def _run(shared: tuple[Steppable, Any], problem: Problem) -> Report:
     return native(run, *shared, problem) if shared[0].is_native else run(*shared, problem)
 
 
-@jax.jit
+@functools.partial(jax.jit, static_argnums=8)
 def _solve(
     solver: Steppable,
     plan: Any,
@@ -123,6 +126,7 @@ def _solve(
     cells: jax.Array,
     lookup: Lookup,
     signs: jax.Array,
+    ceilings: Ceilings,
 ) -> Solution:
     dtype = jnp.result_type(float)
     prices, warm_start = jax.tree.map(lambda x: x.astype(dtype)[..., None], (weight, warm_start))
@@ -133,6 +137,11 @@ def _solve(
     entries = cells[selected_cells(lookup, report.action)]
     total = accurate_sum(entries)
     found = report.lower[0] > -jnp.inf
+    if ceilings:
+        total = jnp.where(reaches(ceilings, total), jnp.inf, total)
+        found &= (total < jnp.inf).all()
+        is_hopeless = rules_out(ceilings, jax.lax.stop_gradient(weight), report.upper)
+        report = report._replace(upper=jnp.where(is_hopeless, -jnp.inf, report.upper))
     payoff = jnp.where(found, total[0], jax.lax.stop_gradient(total[0]))
     # Zeros stand in for infinities, since 0 * inf would put NaN in the value and its gradient.
     signed = jnp.where(found, payoff * signs, 0)

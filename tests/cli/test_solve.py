@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import mojax
+from mojax import display
 from mojax.cli import main
-from mojax.io import export
 
 
 @pytest.fixture(autouse=True)
@@ -48,11 +48,11 @@ def test_an_infinite_epsilon_is_valid_json(tmp_path):
 
 
 def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
-    def fill_the_disk(_, stream):
+    def fill_the_disk(stream, _):
         stream.write("half")
         raise OSError("No space left on device")
 
-    monkeypatch.setitem(export.WRITERS, ".csv", fill_the_disk)
+    monkeypatch.setattr(display, "write_rows", fill_the_disk)
     (tmp_path / "out.csv").write_text("earlier")
 
     assert main(["solve", "cost.LG", "-o", "out.csv"]) == 1
@@ -64,8 +64,8 @@ def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
     ("arguments", "message"),
     [
         ("", "required"),
-        ("solve", "either UAI files or --random"),
-        ("solve cost.LG --random 5", "either UAI files or --random"),
+        ("solve", "either files or --random"),
+        ("solve cost.LG --random 5", "either files or --random"),
         ("solve missing.uai", "missing.uai: No such file"),
         ("solve cut.uai", "cut.uai: it ends early"),
         ("solve none.uai", "none exists"),

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from mojax.archive import saved
 from mojax.graphs.structure import Structure
 from mojax.loops import blocked_sum, native
 from mojax.pytree import frozen, static
@@ -29,6 +30,7 @@ class State(NamedTuple):
     report: Report  # its warm start holds the best multipliers
 
 
+@saved
 @frozen
 class DualDecomposition(Solver):
     """Bounds from the dual of the linear relaxation, by the subgradient method.

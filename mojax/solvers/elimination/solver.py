@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
+from mojax.archive import saved
 from mojax.graphs.structure import Structure
 from mojax.loops import on_cpu
 from mojax.pytree import frozen, static
@@ -22,6 +23,7 @@ from mojax.solvers.solver import Solver
 MAX_CELLS = 2**30  # indices are int32
 
 
+@saved
 @frozen
 class VariableElimination(Solver):
     """Exact, in time and memory exponential in the graph's induced width.

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from mojax.archive import saved
 from mojax.graphs.structure import Structure
 from mojax.loops import fold, fold_at, write_lanes
 from mojax.pytree import frozen, static
@@ -42,6 +43,7 @@ class State(NamedTuple):
     workers: Workers
 
 
+@saved
 @frozen
 class BranchAndBound(Solver):
     """Exact for a graph of any width, in fixed memory. The time can be exponential.

@@ -1,0 +1,125 @@
+"""`mojax choose`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from mojax.archive import load
+from mojax.cli import outputs
+from mojax.cli.options import declare_where, per_objective
+from mojax.coverage.linear_support import LinearSupport
+from mojax.sets.payoff_set import PayoffSet
+
+SUMMARY = "Chooses one joint action, a mixture or a shortlist from a saved set."
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, metavar="SAVED", help="an .npz from `solve` or `front`")
+    declare_preferences(parser)
+    declare_where(parser)
+    add("--ask", action="store_true", help="narrow the set by asking which of two you prefer")
+    add("--keep", type=int, metavar="K", help="list the best K vectors")
+    add("--mix", action="store_true", help="the best mixture whose mean keeps within the limits")
+    outputs.declare(parser, "what --where, --ask and --keep leave")
+
+
+def declare_preferences(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--weight", type=per_objective, help="prices, as 1,0.5 or power=1,load=0.5")
+    add(
+        "--importance",
+        type=per_objective,
+        help="likewise, over each objective's scale; default equal",
+    )
+    add("--best", metavar="NAME", help="the only objective that counts")
+    add = parser.add_argument
+    add(
+        "--limit",
+        type=per_objective,
+        action="append",
+        default=[],
+        metavar="NAME=X",
+        help="the worst payoff allowed; may be repeated",
+    )
+    add(
+        "--scale",
+        type=per_objective,
+        help="how much of each objective counts the same; default its range",
+    )
+
+
+def as_set(found: Any, file: Path) -> PayoffSet:
+    found = found.result() if isinstance(found, LinearSupport) else found
+    if not isinstance(found, PayoffSet):
+        raise ValueError(
+            f"{file} holds a {type(found).__name__}, not a set from `solve` or `front`."
+        )
+    return found
+
+
+def has_preferences(given: argparse.Namespace) -> bool:
+    return any(x is not None for x in (given.weight, given.importance, given.best)) or bool(
+        given.limit
+    )
+
+
+def decide(result: PayoffSet, given: argparse.Namespace, *, mix: bool = False) -> Any:
+    if not all(isinstance(limit, dict) for limit in given.limit):
+        raise ValueError("--limit takes an objective and its worst payoff, as in --limit load=30.")
+    limits = {name: worst for limit in given.limit for name, worst in limit.items()}
+    weight = given.best or given.weight
+    if weight is None and (given.importance is not None or given.scale is not None):
+        importance = 1.0 if given.importance is None else given.importance
+        weight = result.objectives.vector(importance, 0.0, broadcast=True) / result.scale_from(
+            given.scale
+        )
+    weight = [weight] if isinstance(weight, float) else weight
+    return (result.mix if mix else result.choose)(weight, limits=limits)
+
+
+def run(given: argparse.Namespace) -> int:
+    outputs.check(given.output, [given.file])
+    result = as_set(load(given.file), given.file)
+    if given.where:
+        result = result.restrict(given.where)
+    if given.ask:
+        result = _interview(result, given.scale)
+    if given.keep is not None:
+        result = result.reduce(given.keep, given.scale)
+        shares = result.regions().shares
+        print(
+            result,
+            "",
+            _table(result, {f"{k} ({x:.0%} of weights)": k for k, x in enumerate(shares)}),
+            sep="\n",
+        )
+    if given.keep is None or given.mix or has_preferences(given):
+        print(decide(result, given, mix=given.mix))
+    outputs.write(result, given.output)
+    return 0
+
+
+def _table(result: PayoffSet, vectors: dict[str, int]) -> str:
+    rows = [["vector", *result.objectives.names]]
+    rows += [[name, *(f"{x:.6g}" for x in result.payoffs[k])] for name, k in vectors.items()]
+    return outputs.aligned(rows)
+
+
+def _interview(result: PayoffSet, scale: Any) -> PayoffSet:
+    while pair := result.next_pair(scale):
+        print(
+            f"\n{len(result):,} vectors remain.",
+            _table(result, {"a": pair[0], "b": pair[1]}),
+            sep="\n",
+        )
+        try:
+            answer = input("Which do you prefer: a, b, or q to stop? ").strip().lower()
+        except EOFError:
+            break
+        if answer == "q":
+            break
+        if answer in ("a", "b"):
+            result = result.prefer(*pair[:: 1 if answer == "a" else -1])
+    print()
+    return result

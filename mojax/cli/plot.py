@@ -1,0 +1,63 @@
+"""`mojax plot`."""
+
+import argparse
+import functools
+import inspect
+from pathlib import Path
+from typing import Any
+
+from mojax.archive import load
+from mojax.cli import choose, outputs, problem
+from mojax.cli.options import words
+from mojax.coverage.result import CoverageSet
+
+SUMMARY = "Draws a saved set, a saved bandit run or a graph."
+OF_SETS, OF_RUNS = ("payoffs", "value", "regions", "parallel", "epsilon"), ("regret", "pulls")
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("kind", choices=[*OF_SETS, *OF_RUNS, "graph"])
+    problem.declare(parser)
+    outputs.declare(parser, "the picture", outputs.PICTURES)
+    add("--axes", type=words, metavar="NAMES", help="the objectives to draw")
+    add("--result", type=Path, metavar="SAVED", help="for `graph`: a set to choose the action from")
+    choose.declare_preferences(parser)
+
+
+def run(given: argparse.Namespace) -> int:
+    if not given.output:
+        raise ValueError("Give the picture's file, as in -o picture.png.")
+    outputs.check(given.output, given.files, outputs.PICTURES)
+    draw, options = getattr(outputs.plots(), given.kind), {}
+    subject: Any
+    if given.kind == "graph":
+        graph = subject = problem.graph(given)
+        if given.result:
+            result = choose.as_set(load(given.result), given.result)
+            is_other = (
+                isinstance(result, CoverageSet)
+                and (result.checkpoint.fingerprint != graph.fingerprint()).any()
+            )
+            if is_other or result.labels is None:
+                raise ValueError(f"{given.result} is not a result for this graph.")
+            options["action"] = result.actions[choose.decide(result, given).index]
+    elif [file.suffix.lower() for file in given.files] != [".npz"]:
+        raise ValueError(f"`{given.kind}` draws one saved .npz file, as `-o` writes it.")
+    else:
+        subject = load(given.files[0])
+    if given.kind in OF_SETS:
+        subject = result = choose.as_set(subject, given.files[0])
+        takes = inspect.signature(draw).parameters
+        if choose.has_preferences(given):
+            options["highlight"] = choose.decide(result, given)
+        if given.axes:
+            options["objectives"] = given.axes
+        if "scale" in takes:
+            options["scale"] = given.scale
+        if unused := set(options) - set(takes):
+            what = "--axes" if "objectives" in unused else "choice to mark"
+            raise ValueError(f"`{given.kind}` takes no {what}.")
+    for path in given.output:
+        outputs.write_picture(functools.partial(draw, subject, **options), path)
+    return 0

@@ -1,0 +1,1 @@
+"""Pareto fronts, by eliminating agents from tables of sets."""

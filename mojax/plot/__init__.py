@@ -1,0 +1,12 @@
+"""Pictures of sets, graphs and bandit runs. Each function takes and returns matplotlib axes."""
+
+try:
+    import matplotlib  # noqa: F401
+except ImportError as error:
+    raise ImportError('Plots need matplotlib: pip install "mojax[plot]".') from error
+
+from mojax.plot.bandits import pulls, regret
+from mojax.plot.graphs import graph
+from mojax.plot.sets import epsilon, parallel, payoffs, regions, value
+
+__all__ = ["epsilon", "graph", "parallel", "payoffs", "pulls", "regions", "regret", "value"]
