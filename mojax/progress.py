@@ -24,8 +24,12 @@ class Progress:
     def expect(self, total: int, remark: str = "") -> None:
         self._total, self._text = total, remark
 
+    @property
+    def is_shown(self) -> bool:
+        return self._enabled and time.monotonic() >= self._due
+
     def show(self, count: int) -> None:
-        if not self._enabled or time.monotonic() < self._due:
+        if not self.is_shown:
             return
         if self._bar is None:
             # The text bar works in Jupyter too, with no widgets to install.

@@ -93,8 +93,8 @@ def test_the_drawn_bound_is_above_the_true_value():
     ax, texts = drawn(plot.value, mojax.coverage_set(GRAPH, max_solves=3), ["$x$", "=1+1"])
 
     (shares, lower), (_, upper) = (line.get_data() for line in ax.lines)
-    np.testing.assert_allclose(lower, np.maximum(shares, 1 - shares))
-    np.testing.assert_allclose(upper, 1)
+    np.testing.assert_allclose(lower, np.maximum(shares, 1 - shares) - 1, atol=1e-12)
+    np.testing.assert_allclose(upper, 0, atol=1e-12)
     assert "100% $x$" in texts
 
 

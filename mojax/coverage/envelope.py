@@ -7,6 +7,7 @@ a corner's bound down to each of its own vectors holds at every weight, and the 
 geometry are measured rather than assumed.
 """
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -129,6 +130,16 @@ class Envelope:
         return Certificate(
             float(epsilon.max()), *(float(_divide(self.gaps, d).max()) for d in divisors[1:])
         )
+
+    def preview(self, *, refine: bool) -> float:
+        """Returns a bound on the loss. Unlike `certificate`, it changes nothing that a run sees."""
+        if not refine:
+            return float(self.gaps.max())
+        twin = copy.copy(self)
+        twin.upper, twin._rounding, twin.mixture = copy.deepcopy(
+            (self.upper, self._rounding, self.mixture)
+        )
+        return twin.certificate().epsilon
 
     def _snap(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Moves each corner to the nearest row, if that is as much a corner of the same vectors.

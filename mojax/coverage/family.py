@@ -74,15 +74,16 @@ class Family:
         before = budget.elapsed
         envelopes = [member.search.envelope() for member in members.values()]
         budget.record_geometry(budget.elapsed - before)
-        for member, view in zip(members.values(), envelopes, strict=True):
-            member.gaps.append((budget.elapsed, np.inf if view is None else view.gaps.max()))
         num_vectors, num_solves = self._count()
         affordable = budget.max_solves(num_vectors) / len(active)
         max_solves = self._options.max_solves or np.inf
         proposed = {k: member.propose(affordable, max_solves) for k, member in members.items()}
         tasks = {index: task for index, task in proposed.items() if task}
 
-        epsilon = max(member.gaps[-1][1] for member in members.values())
+        is_shown = self._bar.is_shown
+        epsilon = max(
+            np.inf if view is None else view.preview(refine=is_shown) for view in envelopes
+        )
         wanted = sum(len(task.batch.rows) for task in tasks.values())
         self._bar.expect(self._num_finished() + wanted, REMARK.format(num_vectors, epsilon))
         self._show()

@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from mojax.coverage.result import (
     History,
     Piece,
     Status,
-    Timeline,
     best_first,
     converged_message,
     summarise,
@@ -90,7 +88,6 @@ def conclude(
         bounds=pieces[0].solves if region.is_whole else None,
         solver=members[0].solver,
         history=_history(members),
-        timeline=_timeline(members, seconds, fields["epsilon"]),
         seconds=seconds,
         checkpoint=Checkpoint(graph.fingerprint(), region, tuple(pieces)),
     )
@@ -121,24 +118,13 @@ def _no_solution(members: Sequence[Rounds], status: Status, is_cut: bool) -> Bas
 
 
 def _history(members: Sequence[Rounds]) -> History:
-    nothing = History(
-        np.empty((0, members[0].simplex.graph.num_objectives)), *np.empty((6, 0), int)
-    )
     rounds = [each for member in members for each in member.history]
+    vectors, none = np.empty((0, members[0].graph.num_objectives)), np.empty(0, int)
+    nothing = History(*[none] * len(History._fields))._replace(weight=vectors, payoff=vectors)
     whole = History(*map(np.concatenate, zip(nothing, *rounds, strict=True)))
+    counts = [sum(len(each.row) for each in member.history) for member in members]
+    whole = whole._replace(piece=np.repeat(np.arange(len(members)), counts))
     return History(*(column[np.argsort(whole.round, kind="stable")] for column in whole))
-
-
-def _timeline(members: Sequence[Rounds], seconds: float, epsilon: float) -> Timeline:
-    """Members start together, and one that has stopped keeps its last gap."""
-    longest = max((member.gaps for member in members), key=len)
-    worst = [
-        max(member.gaps[min(k, len(member.gaps) - 1)][1] for member in members)
-        for k in range(1, len(longest) - 1)
-    ]
-    return Timeline(
-        np.array([*(t for t, _ in longest[1:-1]), seconds]), np.array([*worst, epsilon])
-    )
 
 
 def after(earlier: CoverageSet | None, later: CoverageSet) -> CoverageSet:
@@ -146,15 +132,13 @@ def after(earlier: CoverageSet | None, later: CoverageSet) -> CoverageSet:
     if earlier is None:
         return later
 
-    def joined(first: Any, second: Any) -> Any:
-        second = second._replace(seconds=second.seconds + earlier.seconds)
-        return type(first)(*map(np.concatenate, zip(first, second, strict=True)))
-
-    rounds = later.history.round + earlier.history.round.max() + 1
+    history = later.history._replace(
+        round=later.history.round + earlier.history.round.max() + 1,
+        seconds=later.history.seconds + earlier.seconds,
+    )
     return dataclasses.replace(
         later,
         num_solves=earlier.num_solves + later.num_solves,
-        history=joined(earlier.history, later.history._replace(round=rounds)),
-        timeline=joined(earlier.timeline, later.timeline),
+        history=History(*map(np.concatenate, zip(earlier.history, history, strict=True))),
         seconds=earlier.seconds + later.seconds,
     )

@@ -86,14 +86,9 @@ class History(NamedTuple):
     reuse_distance: np.ndarray  # to the nearest weight whose messages it started from, or NaN
     round: np.ndarray
     seconds: np.ndarray  # from the start of the run to the end of its round
-
-
-@saved
-class Timeline(NamedTuple):
-    """One entry after each round."""
-
-    seconds: np.ndarray
-    epsilon: np.ndarray
+    payoff: np.ndarray  # [solve, objective]: of the action that it found; NaN if not feasible
+    piece: np.ndarray  # of the region of weights
+    row: np.ndarray  # among that piece's solves
 
 
 @saved
@@ -121,7 +116,6 @@ class CoverageSet(Coverage):
 
     solver: Solver = field(metadata=STATIC)
     history: History
-    timeline: Timeline
     seconds: float
     checkpoint: Checkpoint
 

@@ -7,6 +7,7 @@ from mojax.coverage.lanes import Outcomes, Task
 from mojax.coverage.result import History, Piece, Status
 from mojax.coverage.search import ANY_GAP
 from mojax.coverage.simplex import Simplex
+from mojax.graphs.ceilings import reaches
 from mojax.solvers.choose import choose_solver, expected_corners, steps_to_match_elimination
 from mojax.solvers.elimination.solver import VariableElimination
 from mojax.solvers.solver import Solver
@@ -23,7 +24,6 @@ class Rounds:
     def __init__(self, simplex: Simplex, solver: Solver | None, time_limit: float) -> None:
         self.simplex, self.search, self._time_limit = simplex, simplex.search, time_limit
         self.graph = graph = simplex.graph
-        self.gaps: list[tuple[float, float]] = []  # the time and the worst gap, before each round
         self.history: list[History] = []
         self.num_solves = 0
         self.stopped: Status | None = None
@@ -111,13 +111,16 @@ class Rounds:
         search, batch, ran = self.search, task.batch, outcomes.steps > 0
         out, count = Outcomes(*(column[ran] for column in outcomes)), int(ran.sum())
         lower = np.maximum(out.lower, batch.known[ran])
-        when = np.full(count, len(self.history)), np.full(count, seconds)
-        self.history.append(
-            History(task.weights[ran], lower, out.upper, out.steps, out.reuse_distance, *when)
-        )
         found = out.lower > -np.inf
         self.simplex.add(out.payoffs[found], out.actions[found])
         extra = self.simplex.allowance(task.weights[ran], out.upper)
-        bounds = out.upper + extra, out.rounding + 2 * extra
-        search.solves = search.solves.update(batch.rows[ran], *bounds, out.slack)
+        upper, rows = out.upper + extra, batch.rows[ran]
+        search.solves = search.solves.update(rows, upper, out.rounding + 2 * extra, out.slack)
+
+        is_feasible = found & ~reaches(self.graph.ceilings, out.payoffs).any(1)
+        when = np.full(count, len(self.history)), np.full(count, seconds)
+        what = np.where(is_feasible[:, None], out.payoffs, np.nan), 0 * rows, rows
+        self.history.append(
+            History(task.weights[ran], lower, upper, out.steps, out.reuse_distance, *when, *what)
+        )
         self.num_solves += count

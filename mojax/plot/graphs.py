@@ -66,6 +66,7 @@ def graph(problem: Graph, action: Any = None, *, positions: Any = None, ax: Any 
         shown = kinds[:: -(-len(kinds) // MAX_COLOURS)]
         dots = [(Line2D([], [], marker="o", linestyle="", color=colours[x]), x) for x in shown]
         add_legend(ax, dots, title="action", loc="upper left", bbox_to_anchor=(1, 1))
+    ax.margins(0.08)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()
     return ax

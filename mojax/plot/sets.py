@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from matplotlib.collections import LineCollection, PolyCollection
 
 from mojax.coverage.result import CoverageSet
+from mojax.coverage.timeline import timeline
 from mojax.plot.axes import HIGHLIGHT, add_legend, as_text, axes_or_new
 from mojax.sets.cells import corners_in, to_importance
 from mojax.sets.payoff_set import PayoffSet
@@ -97,7 +98,9 @@ def value(
     corners = corners_in(along, Region.whole(2))
     shares = np.unique(np.append(np.linspace(0, 1, 201), corners.weights[:, 1]))
     weights = np.column_stack([1 - shares, shares]) @ ends / units
-    lower, upper = result.value(weights), result.upper(weights)
+    # Against the best of each objective, or large constants would hide the shape.
+    ideal = weights @ (result.payoffs * result.objectives.signs).max(0)
+    lower, upper = result.value(weights) - ideal, result.upper(weights) - ideal
 
     ax = axes_or_new(ax)
     entries = [(ax.plot(shares, lower, color="tab:blue", zorder=3)[0], "best value in the set")]
@@ -108,8 +111,7 @@ def value(
         )
         ax.fill_between(shares, lower, upper, color="tab:orange", alpha=0.25, linewidth=0)
     if len(needed := np.unique(corners.members)) <= MAX_NUMBERED:
-        lines = (result.payoffs[needed] * result.objectives.signs) @ (ends / units).T
-        segments = [[(0, left), (1, right)] for left, right in lines]
+        segments = [[(0, left), (1, right)] for left, right in along[needed]]
         ax.add_collection(LineCollection(segments, colors="0.8", linewidths=0.7), autolim=False)
 
     def spell(end: np.ndarray) -> str:
@@ -117,7 +119,7 @@ def value(
         return "\n".join(f"{share:.0%} {as_text(name)}" for share, name in pairs if share > 0)
 
     ax.set_xticks([0, 1], [spell(ends[0]), spell(ends[1])])
-    ax.set(xlim=(0, 1), xlabel="importance", ylabel="value, with each objective over its scale")
+    ax.set(xlim=(0, 1), xlabel="importance", ylabel="scaled value, less the ideal")
     add_legend(ax, entries, loc="upper center")
     return ax
 
@@ -196,14 +198,14 @@ def epsilon(result: CoverageSet, *, label: Any = None, ax: Any = None) -> Any:
     """Draws the certified loss after each round, against the time. An exact end is a triangle."""
     if not isinstance(result, CoverageSet):
         raise ValueError(f"Only a result of `coverage_set` has times; got {type(result).__name__}.")
-    seconds, losses = result.timeline
-    losses = np.minimum.accumulate(losses)
+    seconds, losses = timeline(result)
     # Rounding alone would stretch the axis over ten more decades.
     is_shown = (losses < np.inf) & (losses > 1e-12 * np.abs(result.payoffs).max())
     ax = axes_or_new(ax)
     (line,) = ax.step(seconds[is_shown], losses[is_shown], ".-", where="post")
     if not is_shown[-1] and losses[-1] < np.inf:
         where = {"transform": ax.get_xaxis_transform(), "color": line.get_color()}
+        ax.margins(0.08, 0.15)
         ax.plot(seconds[-1], 0.02, "v", **where)
         ax.text(seconds[-1], 0.05, "exact", ha="center", **where)
     if not is_shown.any():

@@ -111,8 +111,8 @@ class PayoffSet(Choosing, Summarised, Exported, Saveable):
     def reduce(self, count: int, scale: Any = None) -> "PayoffSet":
         """Returns at most `count` vectors, chosen to make the worst scaled loss small.
 
-        Its epsilons are true and include that loss. The choice is the best one where there are up
-        to about 100,000 subsets, and else comes from a local search.
+        Its epsilons are true and include that loss. The choice is the best one where the subsets
+        number up to 800,000 / `count`, and else comes from a local search.
         """
         if not isinstance(count, int | np.integer) or count < 1:
             raise ValueError(f"`count` must be a positive integer; got {count!r}.")

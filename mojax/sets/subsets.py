@@ -13,8 +13,8 @@ from mojax.sets.cells import corners_in
 from mojax.sets.lookups import best_rows
 from mojax.sets.region import Region
 
-MAX_SUBSETS = 100_000  # that are all considered
-MAX_SWAPS, MAX_WORK = 2500, 1500  # of a local search; the work is counted in vectors measured / 8
+MAX_LISTED = 800_000  # members of all subsets, if each is to be considered
+MAX_SWAPS, MAX_WORK = 2500, 1500  # of a local search; the work is about a millisecond each
 MAX_WITNESSES = 2000  # to start from
 
 
@@ -44,7 +44,7 @@ def best_subset(
         _Losses(payoffs, region, scale),
         np.column_stack([payoffs, np.ones(len(payoffs))]),
     )
-    if math.comb(len(payoffs), count) * count <= 8 * MAX_SUBSETS:
+    if math.comb(len(payoffs), count) * count <= MAX_LISTED:
         return _try_all(losses, points, count)
     rng = np.random.default_rng(0)
     witnesses = losses.as_witnesses(rng.permutation(weights)[: max(MAX_WITNESSES, 4 * count)])

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import mojax
+from mojax.coverage.timeline import timeline
 from tests.problems import BOUNDED, EXACT, SEARCH, assert_same_vectors
 
 GRAPH = mojax.random_graph(0, 30)
@@ -26,7 +27,16 @@ def test_a_resumed_run_repeats_no_solve(tmp_path, where, stop):
     assert where or np.abs(old - new[:, None]).max(-1).min() > 1e-9
     assert resumed.num_solves == len(old) + len(new) < 1.1 * whole.num_solves
     assert mojax.coverage_set(GRAPH, EXACT, resume=resumed).num_solves == resumed.num_solves
-    assert (np.diff(resumed.timeline.seconds) >= 0).all()
+    assert (np.diff(resumed.history.seconds) >= 0).all()
+
+
+@pytest.mark.parametrize("where", [None, "objective_0 >= objective_1"])
+def test_the_timeline_has_the_epsilon_of_a_run_stopped_at_each_round(where):
+    ccs = mojax.coverage_set(GRAPH, EXACT, where=where)
+
+    counts = np.cumsum(np.bincount(ccs.history.round))
+    stopped = [mojax.coverage_set(GRAPH, EXACT, where=where, max_solves=k).epsilon for k in counts]
+    np.testing.assert_allclose(timeline(ccs).epsilon, stopped, atol=1e-9)
 
 
 def test_a_stronger_solver_goes_on_where_a_weaker_one_stalled():

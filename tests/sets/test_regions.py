@@ -126,7 +126,7 @@ def test_the_best_k_agree_with_brute_force(seed):
 def test_the_local_search_comes_close_to_the_best_k(monkeypatch, seed):
     whole = mojax.payoff_set(on_a_sphere(seed, 28, 3))
     best = whole.reduce(5)
-    monkeypatch.setattr(subsets, "MAX_SUBSETS", 0)
+    monkeypatch.setattr(subsets, "MAX_LISTED", 0)
 
     found = whole.reduce(5)
 
