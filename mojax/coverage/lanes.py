@@ -155,6 +155,7 @@ class Lanes:
                 ended.acquire()
         for worker in workers:
             worker.result()
+        self._warm_starts.commit()
 
         lower, upper, rounding, steps, done, exhausted = numbers[:size]
         slack = np.where(exhausted, 0, np.where(done, jobs.tolerance, np.inf))

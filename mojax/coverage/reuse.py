@@ -29,6 +29,7 @@ class WarmStarts:
         wanted = rule is not None and row_bytes > 0
         self.capacity = max(MAX_BYTES // row_bytes // num_graphs, num_objectives) if wanted else 0
         self._cold = [leaf.astype(np.float32) for leaf in leaves]
+        self._waiting: list[tuple[np.ndarray, list[np.ndarray]]] = []
         # The pages of these arrays are not touched until they are written.
         self._leaves = [
             np.zeros((num_graphs * self.capacity, *x.shape), np.float32) for x in leaves
@@ -71,8 +72,15 @@ class WarmStarts:
     def store(
         self, graphs: np.ndarray, rows: np.ndarray, lanes: np.ndarray, warm_starts: Any
     ) -> None:
-        """Keeps the given lanes of `warm_starts` [lane, ...]."""
+        """Keeps the given lanes of `warm_starts` [lane, ...], from the next `commit` on."""
         fits = rows < self.capacity
         if fits.any():
-            for leaf, new in zip(self._leaves, jax.tree.leaves(warm_starts), strict=True):
-                leaf[graphs[fits] * self.capacity + rows[fits]] = new[lanes[fits]]
+            new = [leaf[lanes[fits]] for leaf in jax.tree.leaves(warm_starts)]
+            self._waiting.append((graphs[fits] * self.capacity + rows[fits], new))
+
+    def commit(self) -> None:
+        """Within a round, what a lane starts from must not depend on which others have ended."""
+        while self._waiting:
+            rows, parts = self._waiting.pop()
+            for leaf, new in zip(self._leaves, parts, strict=True):
+                leaf[rows] = new

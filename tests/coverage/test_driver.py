@@ -238,10 +238,9 @@ def test_answers_do_not_depend_on_earlier_runs_threads_or_cores(monkeypatch, sol
         assert list(pool.map(solve, [first, second, first])) == [*expected, expected[0]]
     for cores in (1, 5):
         monkeypatch.setattr(meshes, "num_cores", lambda cores=cores: cores)
-        # A search shares its lanes among other weights then, and may take other steps. The
-        # smoothed dual's rounding depends on a weight's place in its batch.
-        varies = isinstance(solver, mojax.BranchAndBound) or getattr(solver, "smooth", False)
-        assert solve(first)[: 2 if varies else 4] == expected[0][: 2 if varies else 4]
+        # A search shares its lanes among other weights then, and may take other steps.
+        assert solve(first)[:2] == expected[0][:2]
+        assert isinstance(solver, mojax.BranchAndBound) or solve(first) == expected[0]
     assert not jax.config.jax_enable_x64
 
 

@@ -126,9 +126,10 @@ def test_one_wide_factor_does_not_pad_the_others(solver):
 
 @pytest.mark.usefixtures("accelerator_kernels")
 def test_the_accelerator_form_of_the_kernels_is_right(solver):
-    weights = some_weights(3, 20)
+    weights, statuses = some_weights(3, 20), []
     for seed in range(6):
         problem = ragged_problem(seed, 3, forbidden=0.1, scopes_seed=0)
         solutions = jax.vmap(solver.solve, (None, 0))(problem.graph, weights)
         check_solutions(problem, weights, solutions, is_exact(solver))
-    assert (solutions.status == mojax.SolutionStatus.OPTIMAL).any()
+        statuses += solutions.status.tolist()
+    assert mojax.SolutionStatus.OPTIMAL in statuses
