@@ -48,3 +48,15 @@ def landscape(path):
 
 def published_set(path, num_objectives):
     return np.loadtxt(path, skiprows=1, usecols=range(num_objectives))
+
+
+def covboost(folder):
+    means = np.loadtxt(folder / "covboost_means.csv", delimiter=",", skiprows=1, usecols=(3, 4, 5))
+    variances = np.loadtxt(folder / "covboost_variances.csv", delimiter=",", skiprows=1, usecols=1)
+    return mojax.bandits.Gaussian(means, np.sqrt(variances))
+
+
+def sorting_networks(folder, std=0.25):
+    """The file has no noise. It is standardised, and `std` is in those units."""
+    means = np.loadtxt(folder / "snw_206.csv", delimiter=",", skiprows=1, usecols=(3, 4))
+    return mojax.bandits.Gaussian((means - means.mean(0)) / means.std(0), std, minimize=0)

@@ -4,6 +4,15 @@ from mojax.bandits import draws
 from mojax.bandits.arms import Arms, Bernoulli, Custom, Gaussian, Recorded
 from mojax.bandits.bounds import ucb1_bound, ucb1_star_bound
 from mojax.bandits.front import pick, pick_undominated
+from mojax.bandits.gini import GeneralizedGini
+from mojax.bandits.identification.ape import APE
+from mojax.bandits.identification.budget import (
+    SuccessiveHalving,
+    SuccessiveRejects,
+    UniformAllocation,
+)
+from mojax.bandits.identification.identify import Identified, identify
+from mojax.bandits.identification.rule import Rule
 from mojax.bandits.instances import drugan_nowe, six_arms
 from mojax.bandits.metrics import (
     Estimate,
@@ -21,10 +30,14 @@ from mojax.bandits.runs import Runs
 from mojax.bandits.scalarized import ScalarizedUCB1
 from mojax.bandits.simulate import simulate
 from mojax.bandits.spec import Spec
+from mojax.bandits.teams.noisy import NoisyGraph
+from mojax.bandits.teams.runs import GraphRuns
+from mojax.bandits.teams.thompson import GraphThompson
 from mojax.bandits.thompson import ParetoThompson
 from mojax.bandits.ucb import ParetoKLUCB, ParetoUCB1, ParetoUCB1Star
 
 __all__ = [
+    "APE",
     "Arms",
     "Averages",
     "AveragingPolicy",
@@ -33,21 +46,31 @@ __all__ = [
     "Custom",
     "Estimate",
     "Gaussian",
+    "GeneralizedGini",
+    "GraphRuns",
+    "GraphThompson",
+    "Identified",
+    "NoisyGraph",
     "ParetoKLUCB",
     "ParetoThompson",
     "ParetoUCB1",
     "ParetoUCB1Star",
     "Policy",
     "Recorded",
+    "Rule",
     "Runs",
     "ScalarizedUCB1",
     "Spec",
+    "SuccessiveHalving",
+    "SuccessiveRejects",
     "Uniform",
+    "UniformAllocation",
     "draws",
     "drugan_nowe",
     "entropy",
     "estimate",
     "gaps",
+    "identify",
     "optimal_share",
     "pareto_set",
     "pick",

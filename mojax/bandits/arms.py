@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from mojax.arrays import is_traced, namespace
 from mojax.bandits import checks, draws
+from mojax.bandits.environment import Environment, blurs
 from mojax.bandits.spec import Spec
 from mojax.objectives import Choice, Objectives, declare_objectives
 from mojax.pytree import frozen, static
@@ -19,7 +20,7 @@ Names = Sequence[str] | None
 
 
 @frozen
-class Arms:
+class Arms(Environment):
     """What all kinds of arms have. Means and rewards are in the user's units."""
 
     means: Any  # [arm, objective]
@@ -37,6 +38,32 @@ class Arms:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.spec.num_arms} arms; {self.objectives})"
+
+    def begin(self) -> tuple[jax.Array, jax.Array]:
+        """The tally is the pulls [arm]. A fault is an arm whose mean or reward is not allowed."""
+        allowed, arms = (
+            jax.vmap(self.spec.admits)(self.oriented_means),
+            jnp.arange(len(self.means), dtype=jnp.int32),
+        )
+        return jnp.zeros(len(arms), jnp.int32), jnp.where(allowed, -1, arms).max()
+
+    def play(self, key: jax.Array, choice: Any, tally: Any) -> tuple[jax.Array, Any, jax.Array]:
+        arm = jnp.asarray(choice.arm, jnp.int32)
+        reward = self.sample(key, arm)
+        fault = jnp.where(self.spec.admits(self.spec.orient(reward)), -1, arm)
+        return reward, tally + (jnp.arange(len(tally)) == arm), fault
+
+    def shapes(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        return (), (self.spec.num_objectives,)
+
+    def needs_float64(self) -> bool:
+        return blurs(np.abs(np.asarray(self.means)).max(0), np.asarray(self.spec.unit))
+
+    def check(self, tally: Any, fault: Any, steps: Any) -> None:
+        if (tally.sum(0) != steps).any():
+            raise ValueError(f"The policy chose an arm outside 0 to {self.spec.num_arms - 1}.")
+        if (arm := fault.max()) >= 0:
+            raise ValueError(f"Arm {arm} gave a bad reward: {self.spec.rule}.")
 
     def _declare(
         self, means: Any, names: Names, minimize: Choice, *, bounds: Any = None, std: Any = None

@@ -19,6 +19,12 @@ class Estimate(NamedTuple):
     mean: Any
     standard_error: Any
 
+    def __str__(self) -> str:
+        if np.ndim(self.mean) or is_traced(self):
+            return repr(self)
+        error = "" if np.isnan(self.standard_error) else f" ± {self.standard_error:.2g}"
+        return f"{self.mean:.5g}{error}"
+
 
 def estimate(values: ArrayLike, axis: int = 0) -> Estimate:
     """Returns the mean over the trials on `axis`, and its standard error: NaN for one trial."""

@@ -17,6 +17,7 @@ from mojax.bandits.spec import Spec
 from mojax.pytree import frozen, static
 
 
+@saved
 class Choice(NamedTuple):
     arm: jax.Array
     memo: Any = None  # whatever `update` needs back, such as the weight that was drawn
@@ -52,7 +53,7 @@ class Policy:
                 setattr(cls, name, dataclasses.field(default=vars(cls)[name], **options))
         frozen(cls)
 
-    def init(self, spec: Spec) -> Any:
+    def init(self, spec: Any) -> Any:
         """Returns the state before any pull: a pytree of arrays, whose shapes never change."""
         raise NotImplementedError
 
@@ -129,6 +130,7 @@ class AveragingPolicy(Policy):
         return state.add(choice.arm, reward)
 
 
+@saved
 class Uniform(Policy):
     """Pulls every arm with the same probability."""
 

@@ -83,7 +83,7 @@ class Runs(Summarised, Exported, Saveable):
             return f"Runs(pulls of shape {np.shape(self.pulls)})", []
         last = dataclasses.replace(self, pulls=self.pulls[:, -1:]).summary()
         title = f"{len(self.pulls):,} trials of {int(self.steps[-1]):,} steps"
-        lines = [(name, f"{mean[0]:.5g} ± {error[0]:.2g}") for name, (mean, error) in last.items()]
+        lines = [(name, str(Estimate(mean[0], error[0]))) for name, (mean, error) in last.items()]
         return f"{title} (mean ± standard error)", lines
 
     def curves(self, weight: ArrayLike | None = None, *, strict: bool = False) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from mojax.archive import saved
 from mojax.bandits import checks
 from mojax.bandits.draws import below
 from mojax.bandits.front import pick_undominated
@@ -22,6 +23,7 @@ MAX_GRID, MAX_DIVISIONS = 15, 10  # of the default weights
 MARGIN = 0.05  # of each objective's scale, between the estimated front and the reference
 
 
+@saved
 class ScalarizedUCB1(Policy):
     """Each round, draws one of its weights and plays UCB1 on that weight's own statistics.
 

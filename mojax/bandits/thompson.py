@@ -7,12 +7,14 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
+from mojax.archive import saved
 from mojax.bandits import checks, draws
 from mojax.bandits.front import pick_undominated
 from mojax.bandits.policy import Averages, AveragingPolicy, Choice
 from mojax.bandits.spec import Spec
 
 
+@saved
 class ParetoThompson(AveragingPolicy):
     """Draws from each posterior, and pulls uniformly among the arms whose draw is not dominated.
 

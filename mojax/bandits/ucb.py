@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from mojax.archive import saved
 from mojax.bandits import checks
 from mojax.bandits.front import pick_undominated
 from mojax.bandits.policy import Averages, AveragingPolicy, Choice
@@ -31,6 +32,7 @@ class _Optimistic(AveragingPolicy):
         return Choice(pick_undominated(key, self.index(state), strict=self.strict)), state
 
 
+@saved
 class ParetoUCB1Star(_Optimistic):
     """Pareto UCB1* (Durand, Bordet and Gagné).
 
@@ -46,6 +48,7 @@ class ParetoUCB1Star(_Optimistic):
         return state.upper(self.exploration * level)
 
 
+@saved
 class ParetoUCB1(ParetoUCB1Star):
     """Pareto UCB1 (Drugan and Nowé): as UCB1*, with `N * num_optimal` in place of N.
 
@@ -65,6 +68,7 @@ class ParetoUCB1(ParetoUCB1Star):
         )
 
 
+@saved
 class ParetoKLUCB(_Optimistic):
     """The index is the largest q with `count * kl(mean, q) <= exploration * ln(t)`.
 

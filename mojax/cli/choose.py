@@ -1,12 +1,13 @@
 """`mojax choose`."""
 
 import argparse
+import dataclasses
 from pathlib import Path
 from typing import Any
 
 from mojax.archive import load
 from mojax.cli import outputs
-from mojax.cli.options import declare_where, per_objective
+from mojax.cli.options import declare_where, names_or_positions, per_objective
 from mojax.coverage.linear_support import LinearSupport
 from mojax.sets.payoff_set import PayoffSet
 
@@ -67,15 +68,19 @@ def has_preferences(given: argparse.Namespace) -> bool:
 def decide(result: PayoffSet, given: argparse.Namespace, *, mix: bool = False) -> Any:
     if not all(isinstance(limit, dict) for limit in given.limit):
         raise ValueError("--limit takes an objective and its worst payoff, as in --limit load=30.")
-    limits = {name: worst for limit in given.limit for name, worst in limit.items()}
-    weight = given.best or given.weight
-    if weight is None and (given.importance is not None or given.scale is not None):
-        importance = 1.0 if given.importance is None else given.importance
-        weight = result.objectives.vector(importance, 0.0, broadcast=True) / result.scale_from(
-            given.scale
-        )
+    pairs = [
+        (result.objectives.index(name), x) for limit in given.limit for name, x in limit.items()
+    ]
+    if len(limits := dict(pairs)) < len(pairs):
+        raise ValueError("--limit names an objective twice. It sets only the worst payoff allowed.")
+    result = dataclasses.replace(result, base_scale=result.scale_from(given.scale))
+    weight, importance = given.weight, given.importance
+    if given.best:
+        weight = dict.fromkeys(names_or_positions([given.best], result.objectives.names), 1)
+    if importance is not None:
+        importance = result.objectives.vector(importance, 0.0, broadcast=True)
     weight = [weight] if isinstance(weight, float) else weight
-    return (result.mix if mix else result.choose)(weight, limits=limits)
+    return (result.mix if mix else result.choose)(weight, importance=importance, limits=limits)
 
 
 def run(given: argparse.Namespace) -> int:

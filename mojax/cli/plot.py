@@ -6,10 +6,12 @@ import inspect
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mojax.archive import load
 from mojax.cli import choose, outputs, problem
 from mojax.cli.options import words
-from mojax.coverage.result import CoverageSet
+from mojax.graphs.graph import payoff
 
 SUMMARY = "Draws a saved set, a saved bandit run or a graph."
 OF_SETS, OF_RUNS = ("payoffs", "value", "regions", "parallel", "epsilon"), ("regret", "pulls")
@@ -35,11 +37,10 @@ def run(given: argparse.Namespace) -> int:
         graph = subject = problem.graph(given)
         if given.result:
             result = choose.as_set(load(given.result), given.result)
-            is_other = (
-                isinstance(result, CoverageSet)
-                and (result.checkpoint.fingerprint != graph.fingerprint()).any()
-            )
-            if is_other or result.labels is None:
+            is_alike = result.labels == graph.labels and result.objectives == graph.objectives
+            if not is_alike or not np.allclose(
+                payoff(graph, result.actions), result.payoffs, 1e-9, 0
+            ):
                 raise ValueError(f"{given.result} is not a result for this graph.")
             options["action"] = result.actions[choose.decide(result, given).index]
     elif [file.suffix.lower() for file in given.files] != [".npz"]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mojax.cli import outputs, problem
-from mojax.cli.options import declare_progress, declare_where, numbers
+from mojax.cli.options import declare_progress, declare_where, per_objective
 from mojax.coverage.driver import coverage_set
 from mojax.coverage.result import Status
 from mojax.solvers.dual.solver import DualDecomposition
@@ -36,8 +36,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--i-bound", type=int, metavar="N", help="for wmb or bnb")
     add(
         "--atol",
-        type=numbers,
-        default=[0.0],
+        type=per_objective,
+        default=0.0,
         help="loss to allow: one number, or one per objective",
     )
     add("--rtol", type=float, default=0.0, help="loss to allow, relative to the best payoff")
@@ -71,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
     ccs = coverage_set(
         graph,
         solver,
-        atol=arguments.atol[0] if len(arguments.atol) == 1 else arguments.atol,
+        atol=arguments.atol,
         rtol=arguments.rtol,
         time_limit=arguments.time_limit,
         max_solves=arguments.max_solves,

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from mojax.coverage.family import REMARK, Family, Options
 from mojax.coverage.outcome import after, conclude
-from mojax.coverage.result import CoverageSet
+from mojax.coverage.result import CoverageSet, Status
 from mojax.coverage.resuming import Checkpoints, earlier_run, region_of
 from mojax.coverage.reuse import Reuse
 from mojax.files import FilePath
@@ -53,7 +53,7 @@ def coverage_set(
         resume: an earlier result for this graph, or its file. Its solves are not repeated. The
             limits are for this call alone.
         checkpoint: a file to save the run in, as it goes and at its end. If it exists, the run
-            resumes from it.
+            resumes from it, unless `resume` has more solves.
         checkpoint_every: seconds between saves. Each waits for the solves that are under way.
         mesh: its devices on this host share the corners. By default, the default device.
         progress: whether to show a bar. By default, on long runs in a terminal or a notebook.
@@ -79,6 +79,7 @@ def coverage_set(
             member.resume(piece, earlier.solver)
 
     def snapshot(*, by_front: bool = False) -> CoverageSet | BaseException:
+        by_front |= earlier is not None and earlier.status == Status.CONVERGED
         found = conclude(family.members, region, family.budget.elapsed, by_front=by_front)
         return found if isinstance(found, BaseException) else after(earlier, found)
 

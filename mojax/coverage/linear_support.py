@@ -181,6 +181,7 @@ class LinearSupport(Saveable):
             labels=None,
             region=Region.whole(self._size),
             base_scale=None,
+            resolution=np.zeros(self._size),
             **fields,
             message=message,
             num_solves=self._num_solves,
@@ -214,7 +215,7 @@ class LinearSupport(Saveable):
             _number_rows(solves),
             saved["num_solves"],
         )
-        ols._search.restart(solves)
+        ols._search.solves = solves
         ols._search.add(saved["payoffs"] * objectives.signs, saved["solutions"])
         ols._set_slack(saved["pending"], np.inf)
         return ols

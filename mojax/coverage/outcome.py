@@ -1,6 +1,5 @@
 """Puts together the result of one graph, from its rounds on each simplex of weights. Host."""
 
-import copy
 import dataclasses
 from collections.abc import Sequence
 
@@ -18,7 +17,6 @@ from mojax.coverage.result import (
     summarise,
 )
 from mojax.coverage.rounds import Rounds
-from mojax.coverage.simplex import Simplex
 from mojax.graphs.ceilings import reaches, rules_out
 from mojax.sets.cells import corners_in
 from mojax.sets.decisions import InfeasibleError, NoSolutionError
@@ -43,14 +41,12 @@ def conclude(
 
     With `by_front`, a set that a ceiling cuts into comes from the Pareto front, if that is small.
     """
-    graph, pieces = members[0].simplex.graph, [member.simplex.piece() for member in members]
+    graph, pieces = members[0].graph, [member.simplex.piece(guides=True) for member in members]
     is_cut = any(reaches(graph.ceilings, piece.payoffs).any() for piece in pieces)
-    simplices = [_below_ceilings(m.simplex) if is_cut else m.simplex for m in members]
-    stops = [member.stopped or Status.INTERRUPTED for member in members]
-    parts = [summarise(each.search, stop) for each, stop in zip(simplices, stops, strict=True)]
+    parts = [summarise(m.simplex.feasible, m.stopped or Status.INTERRUPTED) for m in members]
     fields = {name: max(part[name] for part in parts) for name in parts[0] if name != "status"}
     status = max((part["status"] for part in parts), key=list(Status).index)
-    kept = [each.piece() for each in simplices] if is_cut else pieces
+    kept = [member.simplex.piece(guides=False) for member in members] if graph.ceilings else pieces
     payoffs, actions = (np.concatenate([piece[k] for piece in kept]) for k in (0, 1))
     advice = CUT_OFF if is_cut and status == Status.SOLVER_LIMIT else ADVICE.get(status)
 
@@ -62,6 +58,12 @@ def conclude(
         except TooWideError:
             pass
         else:
+            by_weight = np.unique(corners_in(front.centred, region).members)
+            own = front.payoffs[by_weight], front.actions[by_weight]
+            pieces = [
+                Piece(np.vstack([x.payoffs, own[0]]), np.vstack([x.actions, own[1]]), x.solves)
+                for x in pieces
+            ]
             payoffs, actions, status, advice = front.payoffs, front.actions, Status.CONVERGED, None
             fields = dict.fromkeys(fields, front.epsilon) | {
                 "relative_epsilon": 0.0,
@@ -81,6 +83,7 @@ def conclude(
         labels=graph.labels,
         region=region,
         base_scale=None,
+        resolution=members[0].simplex.resolution,
         **fields,
         status=status,
         message=advice or converged_message(fields["relative_epsilon"]),
@@ -91,16 +94,6 @@ def conclude(
         seconds=seconds,
         checkpoint=Checkpoint(graph.fingerprint(), region, tuple(pieces)),
     )
-
-
-def _below_ceilings(simplex: Simplex) -> Simplex:
-    """The vectors that reach a ceiling guide the search. The bounds hold without them too."""
-    payoffs, actions, solves = simplex.piece()
-    is_allowed = ~reaches(simplex.graph.ceilings, payoffs).any(1)
-    other = copy.copy(simplex)
-    other.search = copy.copy(simplex.search)
-    other.restore(Piece(payoffs[is_allowed], actions[is_allowed], solves))
-    return other
 
 
 def _no_solution(members: Sequence[Rounds], status: Status, is_cut: bool) -> BaseException:

@@ -16,13 +16,14 @@ from mojax.sets.region import Region
 
 
 def earlier_run(graph: Graph, resume: Any, checkpoint: FilePath | None) -> CoverageSet | None:
-    """Returns `resume`, or else what the checkpoint holds. Both must be of this graph."""
+    """Returns `resume` or the checkpoint, whichever has more solves. Both must be this graph's."""
     saved = None
     if checkpoint is not None:
         check_destination(Path(checkpoint))
         archive.check(graph.labels)
         saved = _run_of(graph, checkpoint) if Path(checkpoint).exists() else None
-    return saved if resume is None else _run_of(graph, resume)
+    given = None if resume is None else _run_of(graph, resume)
+    return max(filter(None, [saved, given]), key=lambda run: run.num_solves, default=None)
 
 
 def _run_of(graph: Graph, source: Any) -> CoverageSet:

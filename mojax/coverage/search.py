@@ -58,14 +58,10 @@ class Search:
             raise ValueError(f"Linear support takes up to {MAX_OBJECTIVES} objectives; got {size}.")
         self.resolution = np.broadcast_to(np.asarray(resolution, np.float64), size)
         self.interpolates = True  # whether unsolved corners get bounds before the certificate does
-        self.restart(Solves.none(size))
-        self.set_tolerance(atol, rtol)
-
-    def restart(self, solves: Solves) -> None:
-        """Forgets all vectors, and takes these solves."""
-        self.solves = solves
-        self._vectors = Vectors(np.empty((0, len(self.resolution))), [], None, True)
+        self.solves = Solves.none(size)
+        self._vectors = Vectors(np.empty((0, size)), [], None, True)
         self._seen: set[bytes] = set()
+        self.set_tolerance(atol, rtol)
 
     def set_tolerance(self, atol: ArrayLike, rtol: float) -> None:
         self.atol, self.rtol = check_tolerance(len(self.resolution), atol, rtol), float(rtol)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mojax.coverage.result import CoverageSet
+from mojax.coverage.result import CUT_DOWN, CoverageSet
 from mojax.coverage.search import Search
 from mojax.coverage.solves import Solves
 from mojax.sets.frame import EPS
@@ -33,5 +33,7 @@ def timeline(ccs: CoverageSet, most: int = 40) -> Timeline:
                 rows, history.upper[is_done], piece.solves.rounding[rows], 0.0 * rows
             )
             losses[at] = max(losses[at], search.certificate().epsilon)
+    if ccs.message != CUT_DOWN:  # it may have ended on the Pareto front
+        losses[-1] = min(losses[-1], ccs.epsilon)
     ends = history.round.searchsorted(rounds, "right") - 1
     return Timeline(history.seconds[ends], np.minimum.accumulate(losses))

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,14 @@ def _cell_by_cell(function: Callable[..., Any], choices: list[Sequence[Any]]) ->
 
 
 def _at_once(function: Callable[..., Any], choices: list[Sequence[Any]]) -> np.ndarray:
-    payoffs, shape = function(*np.ix_(*choices)), tuple(map(len, choices))
+    def as_array(labels: Sequence[Any]) -> np.ndarray:
+        is_alike = all(isinstance(x, Real) for x in labels) or all(
+            isinstance(x, str) for x in labels
+        )
+        return np.array(labels) if is_alike else np.fromiter(labels, object)
+
+    payoffs = function(*np.meshgrid(*map(as_array, choices), indexing="ij", sparse=True))
+    shape = tuple(map(len, choices))
     columns = payoffs if isinstance(payoffs, tuple | list) else [payoffs]
     return np.stack([np.broadcast_to(column, shape) for column in columns], -1)
 

@@ -1,32 +1,20 @@
 """`from_table`: a graph from a table with one row for each cell. Host."""
 
 import math
-import os
 import re
-from collections.abc import Callable, Hashable, Sequence
-from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
 from mojax.graphs.factors import from_factors
 from mojax.graphs.graph import Graph
 from mojax.graphs.structure import MAX_ARITY, check_size
-from mojax.io.csv_text import Row, numbers, read_csv
 from mojax.objectives import Choice, declare_objectives, fold
+from mojax.tabular.table import Table, read_table
 
-MAX_BYTES = 2**27
 HINT = " If that column is no objective, name those that are with `objectives`."
 PAIRED = re.compile(r"(agent|action)[ _-]?(\d*|[a-z])")
-WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,14})(?:[.,]0+)?")
-
-
-class _Table(NamedTuple):
-    header: list[Any]
-    places: Sequence[Any]  # [row]: its line, or its index in a frame
-    noun: str  # for a place
-    labels: Callable[[int], list[Any]]  # of a column, with None where it is empty
-    payoffs: Callable[[list[int]], np.ndarray]  # of some columns
 
 
 def from_table(
@@ -52,64 +40,10 @@ def from_table(
         raise ValueError(f"`missing` must be 'error', 'forbid' or 'zero'; got {missing!r}.")
     names = [objectives] if isinstance(objectives, str) else objectives
 
-    def build(cells: _Table) -> Graph:
-        return _build(cells, names, minimize, missing)
-
-    if isinstance(table, str | os.PathLike):
-        return read_csv(Path(table), MAX_BYTES, lambda rows: build(_from_rows(rows)))
-    if not hasattr(table, "iloc") or table.ndim != 2:
-        raise TypeError(
-            f"Expected a pandas frame or a CSV file's path; got {type(table).__name__}."
-        )
-    return build(_from_frame(table))
+    return read_table(table, lambda cells: _build(cells, names, minimize, missing))
 
 
-def _from_rows(rows: list[Row]) -> _Table:
-    (first, header), *body = rows
-    for line, cells in body:
-        if len(cells) > len(header):
-            raise ValueError(
-                f"Line {line} has {len(cells)} cells, but the header on line {first} has "
-                f"{len(header)}. Keep only a header and a row for each cell."
-            )
-        cells += [""] * (len(header) - len(cells))
-
-    def labels(column: int) -> list[Any]:
-        texts = [cells[column] for _, cells in body]
-        return list(map({text: _label(text) for text in set(texts)}.get, texts))
-
-    def payoffs(columns: list[int]) -> np.ndarray:
-        chosen = [(line, [cells[column] for column in columns]) for line, cells in body]
-        return numbers(chosen, HINT, infinities=True)
-
-    names = [" ".join(name.split()) for name in header]
-    return _Table(names, [line for line, _ in body], "Line", labels, payoffs)
-
-
-def _label(cell: Any) -> Hashable:
-    """Whole numbers become integers: their column may hold text too, or floats for empty cells."""
-    if not isinstance(cell, str):
-        return int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell
-    whole = WHOLE.fullmatch(text := " ".join(cell.split()))
-    return int(whole[1]) if whole else text or None
-
-
-def _from_frame(frame: Any) -> _Table:
-    def labels(column: int) -> list[Any]:
-        values = frame.iloc[:, column]
-        pairs = zip(values.tolist(), values.isna().tolist(), strict=True)
-        return [None if is_empty else _label(value) for value, is_empty in pairs]
-
-    def payoffs(columns: list[int]) -> np.ndarray:
-        try:
-            return frame.iloc[:, columns].to_numpy(float, na_value=np.nan)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"An objective must hold numbers: {error}.{HINT}") from None
-
-    return _Table(list(frame.columns), frame.index, "Row", labels, payoffs)
-
-
-def _sort_columns(table: _Table, objectives: Sequence[str] | None) -> tuple[Any, list[int], Any]:
+def _sort_columns(table: Table, objectives: Sequence[str] | None) -> tuple[Any, list[int], Any]:
     """Returns a pair of agents and actions [row] for each place in a scope, the objectives'
     columns, and the factors' names [row]."""
     keys, count = [fold(str(name)) for name in table.header], len(table.places)
@@ -118,11 +52,7 @@ def _sort_columns(table: _Table, objectives: Sequence[str] | None) -> tuple[Any,
     for at in free:
         if table.header.count(table.header[at]) > 1:
             raise ValueError(f"Two columns are named {table.header[at]!r}.")
-    chosen = []
-    for name in objectives or ():
-        if name not in table.header and keys.count(fold(str(name))) != 1:
-            raise ValueError(f"Expected one column named {name!r}; the header is {table.header}.")
-        chosen.append(table.header.index(name) if name in table.header else keys.index(fold(name)))
+    chosen = list(map(table.column, objectives or ()))
     free = [at for at in free if at not in chosen and keys[at] != "factor"]
     factors = table.labels(keys.index("factor")) if "factor" in keys else [None] * count
 
@@ -146,14 +76,12 @@ def _sort_columns(table: _Table, objectives: Sequence[str] | None) -> tuple[Any,
     return pairs, chosen or [at for at in free if at not in paired.values()], factors
 
 
-def _build(
-    table: _Table, objectives: Sequence[str] | None, minimize: Choice, missing: str
-) -> Graph:
+def _build(table: Table, objectives: Sequence[str] | None, minimize: Choice, missing: str) -> Graph:
     pairs, columns, names = _sort_columns(table, objectives)
     if not len(table.places) or not columns:
         raise ValueError("The table needs a header, a column of payoffs, and a row for each cell.")
     declared = declare_objectives(len(columns), [table.header[at] for at in columns], minimize)
-    payoffs = table.payoffs(columns)
+    payoffs = table.numbers(columns, HINT)
     for row, at in np.argwhere(~(payoffs * declared.signs < np.inf))[:1]:
         raise ValueError(
             f"{table.noun} {table.places[row]} has {payoffs[row, at]} in {declared.names[at]!r}; "
@@ -221,7 +149,7 @@ def _in_order(labels: dict[Any, Any], is_text: bool) -> list[Any]:
 
 
 def _place_rows(
-    table: _Table, rows: list[int], cells: list[dict[Any, Any]], scope: dict[Any, Any], missing: str
+    table: Table, rows: list[int], cells: list[dict[Any, Any]], scope: dict[Any, Any], missing: str
 ) -> np.ndarray:
     """Returns [*actions]: each cell's row, or -1. `scope` is {agent: {action: index}}."""
     sources = np.full(tuple(map(len, scope.values())), -1)

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mojax.io.csv_text import NUMBER_LIKE, Row, numbers, read_csv
 from mojax.objectives import fold
+from mojax.tabular.csv_text import NUMBER_LIKE, SUMMARIES, Row, numbers, read_csv
 
 MAX_BYTES = 2**25
 HINT = " If that column is no objective, name those that are with --objectives."
 LABELS = {"", "#", "arm", "arms", "id", "index", "label", "name"}  # names of columns with no means
 STARTS_LIKE_NUMBER = re.compile(r"\W*(\d|nan$|inf$)", re.IGNORECASE)
-SUMMARIES = {"total", "totals", "sum", "mean", "average"}  # labels of rows that are no arms
 
 
 class Means(NamedTuple):

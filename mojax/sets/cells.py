@@ -43,8 +43,9 @@ def to_importance(weights: np.ndarray, scale: np.ndarray) -> np.ndarray:
 
 def measure(corners: Corners, count: int, region: Region, scale: np.ndarray) -> Regions:
     importances = to_importance(corners.weights, scale)
-    rays = to_importance(region.pieces[0], scale)
-    # Coordinates in which the first piece is the unit simplex, however thin or flat it is.
+    pieces = to_importance(region.pieces, scale)
+    rays = pieces[_volumes(pieces).argmax()]
+    # Coordinates in which the largest piece is the unit simplex, however thin or flat it is.
     points = (importances - rays[0]) @ np.linalg.pinv(rays[1:] - rays[0])
     owners = np.repeat(np.arange(len(corners.sizes)), corners.sizes)[np.argsort(corners.members)]
     ends = np.cumsum(np.bincount(corners.members, minlength=count))
@@ -59,6 +60,8 @@ def measure(corners: Corners, count: int, region: Region, scale: np.ndarray) -> 
             sizes[vector], own = volumes.sum(), middle
             centres[vector] = volumes @ means / sizes[vector] if sizes[vector] else apex
         outlines.append(own)
+    if not sizes.any():  # the whole region is flat to rounding, so its corners stand for it
+        sizes = np.array([len(own) for own in outlines], float)
     return Regions(
         [corners.weights[own] for own in outlines],
         [importances[own] for own in outlines],
@@ -83,10 +86,14 @@ def _outline(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return hull.vertices, facets
 
 
+def _volumes(pieces: np.ndarray) -> np.ndarray:
+    return np.linalg.svd(pieces[:, 1:] - pieces[:, :1], compute_uv=False).prod(1) + 1e-300
+
+
 def sample(region: Region, scale: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Returns importances [sample, objective]."""
     pieces = to_importance(region.pieces, scale)
-    volumes = np.linalg.svd(pieces[:, 1:] - pieces[:, :1], compute_uv=False).prod(1) + 1e-300
+    volumes = _volumes(pieces)
     chosen = rng.choice(len(pieces), count, p=volumes / volumes.sum())
     return np.einsum("si,sij->sj", rng.dirichlet(np.ones(pieces.shape[1]), count), pieces[chosen])
 

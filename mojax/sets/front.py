@@ -33,6 +33,7 @@ class Front(PayoffSet):
         solutions: Any,
         labels: Any,
         rounding: Any = 0.0,
+        resolution: Any = 0.0,
     ) -> "Front":
         def worst(sizes: np.ndarray) -> float:
             with np.errstate(divide="ignore"):
@@ -45,6 +46,7 @@ class Front(PayoffSet):
             labels=labels,
             region=Region.whole(len(tolerance)),
             base_scale=None,
+            resolution=resolution + 0 * tolerance,
             epsilon=float((tolerance + rounding).max()),
             relative_epsilon=worst(np.abs(payoffs).min(0)),
             scaled_epsilon=worst(np.ptp(payoffs, axis=0)),

@@ -12,6 +12,7 @@ from mojax.arrays import is_traced, namespace
 from mojax.labels import Labels
 from mojax.objectives import Objectives, check_weights
 from mojax.pytree import STATIC
+from mojax.sets.frame import noise_of
 from mojax.sets.region import Region
 
 # Multiplications in one matrix product. More would wake BLAS's threads, which then spin for a
@@ -30,14 +31,18 @@ class Lookups:
     relative_epsilon: float  # the least `rtol` that is met; 0 where only rounding is left
     scaled_epsilon: float  # the loss with each objective divided by its `scale`; likewise 0
     base_scale: np.ndarray | None  # [objective]: that of the set that this one was cut from
+    resolution: np.ndarray  # [objective]: rounding beyond the payoffs' last digits
     # Signed, and less each objective's best, so that a large constant cannot hide differences.
+    # It is 0 in an objective that only rounding varies.
     centred: np.ndarray = field(init=False)
 
     def __post_init__(self) -> None:
         if self.payoffs.shape != (len(self.solutions), len(self.objectives.names)):
             raise ValueError("The payoffs do not match the solutions and the objectives.")
         signed = self._signed
-        object.__setattr__(self, "centred", signed - signed.max(0, initial=-np.inf))
+        centred = signed - signed.max(0, initial=-np.inf)
+        noise = noise_of(np.abs(signed).max(0, initial=0), self.resolution)
+        object.__setattr__(self, "centred", np.where((centred < -2 * noise).any(0), centred, 0))
 
     def __len__(self) -> int:
         return len(self.payoffs)
@@ -57,10 +62,11 @@ class Lookups:
 
     @property
     def scale(self) -> np.ndarray:
-        """[objective]: the ranges, before any `restrict`, `prefer` or `reduce`; 1 in place of 0."""
+        """[objective]: the ranges, before any `restrict`, `prefer` or `reduce`. None is 0."""
         if self.base_scale is not None:
             return self.base_scale
-        return namespace(self.centred).where(self.ranges > 0, self.ranges, 1)
+        xp = namespace(self.centred)
+        return xp.where(self.ranges > 0, self.ranges, xp.abs(self.payoffs).max(0, initial=1))
 
     def scale_from(self, given: Any) -> np.ndarray:
         """Reads a `scale` argument: None, one number, one for each objective, or a dict of some."""
@@ -69,11 +75,16 @@ class Lookups:
         units = self.objectives.vector(given, self.scale, broadcast=True)
         if not ((units >= 0) & (units < np.inf)).all() or (self.ranges[units == 0] > 0).any():
             raise ValueError(f"A scale must be positive and finite; got {given!r}.")
-        return np.where(units > 0, units, 1)
+        return np.where(units > 0, units, self.scale)
 
     @property
     def _signed(self) -> np.ndarray:
         return self.payoffs * self.objectives.signs
+
+    @property
+    def _even(self) -> np.ndarray:
+        """`_signed`, with an objective that only rounding varies made constant."""
+        return np.where(self.centred.any(0), self._signed, self._signed.max(0))
 
     def weight_for(self, importance: ArrayLike) -> np.ndarray:
         """Returns `importance / ranges`: a weight that does not depend on the objectives' units.

@@ -57,7 +57,11 @@ class PayoffSet(Choosing, Summarised, Exported, Saveable):
         if not isinstance(reference, PayoffSet):
             raise TypeError("`reference` must be a set. `payoff_set` makes one from an array.")
         reference._check_filled()
-        if reference.objectives.minimized != self.objectives.minimized:
+        own, other = self.objectives, reference.objectives
+        is_shuffled = any(
+            name in own.names and own.index(name) != k for k, name in enumerate(other.names)
+        )
+        if other.minimized != own.minimized or is_shuffled:
             raise ValueError(f"The objectives differ: {self.objectives}; {reference.objectives}.")
         weights, rivals = self._corners.weights, reference._signed - self._signed.max(0)
         losses = best_rows(weights, rivals)[1] - best_rows(weights, self.centred)[1]
@@ -85,16 +89,24 @@ class PayoffSet(Choosing, Summarised, Exported, Saveable):
                 is a share of the sum. A row `a`, or {objective: coefficient}, means `a · w >= 0`.
             scale: the constraints are on `weight * scale`. Pass `ranges` for importances.
         """
-        self._check_filled()
-        rows = constraint_rows(where, self.objectives) * self.scale_from(scale)
-        region = Region.where(np.vstack([self.region.rows, rows]))
-        return self._keep(np.unique(cells.corners_in(self._signed, region).members), region)
+        return self._within(constraint_rows(where, self.objectives) * self.scale_from(scale), [])
 
     def prefer(self, better: int, worse: int) -> "PayoffSet":
         """Returns what remains if vector `better` is liked at least as much as `worse`."""
-        first, second = (self._signed[operator.index(index)] for index in (better, worse))
+        better, worse = (range(len(self))[operator.index(index)] for index in (better, worse))
+        if better == worse:
+            raise ValueError(f"Expected two different vectors; got {better} twice.")
+        first, second = self._even[better], self._even[worse]
         is_rounding = np.abs(first - second) <= 4 * EPS * np.abs(first)
-        return self.restrict(np.where(is_rounding, 0, first - second))
+        return self._within(np.where(is_rounding, 0, first - second)[None], [worse])
+
+    def _within(self, rows: np.ndarray, beaten: list[int]) -> "PayoffSet":
+        self._check_filled()
+        region = Region.where(np.vstack([self.region.rows, rows]))
+        pool = np.delete(np.arange(len(self)), beaten)
+        return self._keep(
+            pool[np.unique(cells.corners_in(self._even[pool], region).members)], region
+        )
 
     def next_pair(self, scale: Any = None) -> tuple[int, int] | None:
         """Returns two vectors to compare, so that either answer rules out about half the weights.
@@ -124,12 +136,12 @@ class PayoffSet(Choosing, Summarised, Exported, Saveable):
     @functools.cached_property
     def _corners(self) -> Corners:
         self._check_filled()
-        return cells.corners_in(self._signed, self.region)
+        return cells.corners_in(self._even, self.region)
 
     def _keep(self, indices: np.ndarray, region: Region) -> "PayoffSet":
         """The optimum is convex, so the loss is largest at a corner of the kept vectors."""
         signed = self._signed[indices]
-        corners = cells.corners_in(signed, region)
+        corners = cells.corners_in(self._even[indices], region)
         weights = np.repeat(corners.weights, corners.sizes, 0)
         terms = weights * signed[corners.members]
         gaps = np.repeat(self._upper_inside(corners.weights), corners.sizes) - terms.sum(1)
@@ -158,7 +170,9 @@ class PayoffSet(Choosing, Summarised, Exported, Saveable):
         return np.minimum(self.upper(weights), self._rounded_up(weights) + self.epsilon)
 
     def _cut_down(self, **fields: Any) -> "PayoffSet":
-        return PayoffSet(objectives=self.objectives, labels=self.labels, **fields)
+        return PayoffSet(
+            objectives=self.objectives, labels=self.labels, resolution=self.resolution, **fields
+        )
 
     def _summary(self) -> tuple[str, Lines]:
         losses = [f"{self.epsilon:.3g}"]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mojax import bandits
-from mojax.bandits import chunks
+from mojax.bandits.driver import chunks
 from tests.bandits import oracles
 
 KEY, OTHER = jax.random.key(0), jax.random.key(1)

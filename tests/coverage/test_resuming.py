@@ -64,6 +64,15 @@ def test_a_checkpoint_of_another_graph_is_refused_and_kept(tmp_path):
     assert path.read_bytes() == saved
 
 
+def test_a_checkpoint_that_is_further_along_wins(tmp_path):
+    whole = mojax.coverage_set(GRAPH, EXACT, checkpoint=tmp_path / "run.npz")
+    early = mojax.coverage_set(GRAPH, EXACT, max_solves=4)
+
+    mojax.coverage_set(GRAPH, EXACT, resume=early, checkpoint=tmp_path / "run.npz", max_solves=2)
+
+    assert len(mojax.load(tmp_path / "run.npz")) == len(whole)
+
+
 KILLED = """
 import os, signal, sys
 import numpy as np

@@ -20,6 +20,14 @@ def test_functions_get_labels_in_the_order_of_their_scope(vectorized):
     ]
 
 
+def test_mixed_labels_keep_their_types_in_arrays():
+    graph = mojax.from_functions(
+        [[0, "off"]], [([0], lambda a: (a == 0, a == "off"))], vectorized=True
+    )
+
+    assert graph.factors()[0][1].tolist() == [[1, 0], [0, 1]]
+
+
 def test_an_absurd_scope_is_refused_before_any_call():
     with pytest.raises(ValueError, match="table cells; the limit is"):
         mojax.from_functions([10] * 20, [(range(20), lambda *_: pytest.fail("called"))])

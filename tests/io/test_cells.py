@@ -86,6 +86,9 @@ def test_a_factor_column_allows_two_on_one_scope_and_constants(tmp_path):
         ("5.5", "", "Line 3: expected a plain number"),
         ("5.5", "inf", "Line 3 has inf in 'cooling'"),
         ("0.25,1\n", "0.25,1\n,,,,8.75,4.5\n", "Line 8 names no agent"),
+        ("pump,on,,", '"pump,on,,', "a quote runs over rows"),
+        ("0.25,1\n", "0.25,1\nTotal,,,,8.75,4.5\n", "Line 8, 'Total', looks like a sum"),
+        (PAIRS, "agent;action;noise\na;x;1.200\na;y;950", "may mark thousands"),
         ("action_2", "state_2", "`action_2` must both be columns"),
         ("cooling", "noise", "Two columns are named 'noise'"),
         (PAIRS, COLUMNS, "with `objectives` to name the others"),
@@ -96,6 +99,15 @@ def test_a_factor_column_allows_two_on_one_scope_and_constants(tmp_path):
 def test_a_bad_table_is_refused_with_the_cause(tmp_path, old, new, message):
     with pytest.raises(ValueError, match=rf"cells\.csv: .*{message}"):
         read(tmp_path, PAIRS.replace(old, new))
+
+
+def test_numbers_as_labels_and_a_named_index_read_alike(tmp_path):
+    text = "yaw,noise\n0.50,1\n-0.5,2\n0,3\n"
+    frame = pd.read_csv(io.StringIO(text), index_col="yaw")
+
+    for graph in read(tmp_path, text, objectives="noise"), mojax.from_table(frame, "noise"):
+        assert graph.labels == (("yaw",), ((-0.5, 0, 0.5),))
+        assert graph.factors()[0][1].ravel().tolist() == [2, 3, 1]
 
 
 def test_a_few_rows_cannot_ask_for_a_huge_table():

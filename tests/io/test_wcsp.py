@@ -114,6 +114,16 @@ def test_a_ceiling_that_cuts_into_the_set_is_kept_to(tmp_path, seed):
     assert EXACT.solve(graph, [1.0, 0.0]).status == mojax.SolutionStatus.NONE_FOUND
 
 
+def test_resuming_under_a_ceiling_loses_nothing(tmp_path):
+    (tmp_path / "a.wcsp").write_text("a 2 2 2 10  2 2  1 0 0 1 1 6  1 1 0 1 1 6")
+    graph = read(tmp_path, "b 2 2 2 10  2 2  1 0 0 1 0 4  1 1 0 1 0 4", tmp_path / "a.wcsp")
+
+    for limit in None, 60:
+        ccs = mojax.coverage_set(graph, checkpoint=tmp_path / "run.npz", time_limit=limit)
+
+        assert (ccs.status, ccs.payoffs.tolist()) == ("converged", [[0, 8], [6, 4]])
+
+
 @pytest.mark.parametrize("evidence", ["2 0 1 2 0", "1\r\n2 2 0 0 1\r\n", {0: 1, 2: 0}])
 def test_evidence_leaves_only_the_observed_actions(tmp_path, evidence):
     if isinstance(evidence, str):

@@ -114,6 +114,15 @@ def test_choices_do_not_depend_on_units():
     np.testing.assert_allclose(plain.regions().shares, mixed.regions().shares, atol=1e-9)
 
 
+def test_an_objective_that_only_rounding_varies_decides_nothing():
+    options = [[10, 0, 0.1 + 0.2], [0, 10, 0.3], [6, 6, 0.3]]
+
+    for result in mojax.payoff_set(options), mojax.coverage_set(one_agent(options)):
+        assert result.choose().payoff["objective_0"] == result.reduce(1).payoffs[0, 0] == 6
+        assert result.weight_for([1, 1, 1]).tolist() == [0.1, 0.1, 0]
+        assert result.choose().loss < 1e-12
+
+
 def test_a_weight_with_zeros_does_not_choose_a_dominated_tie():
     for options in itertools.permutations([[3, 1], [3, 2], [0, 5]]):
         assert list(mojax.payoff_set(options).choose([1, 0]).payoff.values()) == [3, 2]

@@ -156,6 +156,16 @@ def test_pairwise_choices_end_at_the_best_vector_in_few_questions(size):
         assert questions <= 16
 
 
+def test_answers_that_leave_only_a_sliver_still_end():
+    result = mojax.payoff_set([[0.7, 0, 0.5], [0, 0.3, 0.7], [0.1, 0.6, 0.1], [0.8, 0.5, 0.3]])
+    assert len(result.prefer(1, 2).prefer(1, 0).prefer(1, 0)) == 1
+
+    result = mojax.payoff_set(
+        np.array([[9, 4, 5, 0], [0, 4, 1, 4], [3, 9, 7, 2], [0, 7, 8, 1]]) / 10
+    )
+    assert result.prefer(0, 3).prefer(0, 2).prefer(0, 1).regions().shares.tolist() == [1]
+
+
 def test_hypervolume_counts_the_dominated_unit_cells():
     vectors = np.random.default_rng(0).integers(-1, 7, (12, 3))
     cells = np.array(list(itertools.product(range(1, 7), repeat=3)))

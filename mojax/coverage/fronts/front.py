@@ -89,7 +89,13 @@ def pareto_front(
     rounding = 2 * (noise.relative * -vectors.min(1) + noise.absolute)
     rounding += np.maximum(run.lost + merged - allowed, 0)
     return Front.within(
-        allowed, payoffs[order] + 0.0, graph.objectives, actions[order], graph.labels, rounding
+        allowed,
+        payoffs[order] + 0.0,
+        graph.objectives,
+        actions[order],
+        graph.labels,
+        rounding,
+        noise.absolute,
     )
 
 

@@ -18,6 +18,7 @@ NUMBER = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?) ?(%?)", re.IG
 NUMBER_LIKE = re.compile(r"\W*(\d[\d\W]*(e\W?\d+)?|nan|inf)", re.IGNORECASE)
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # such as 1,234
 Row = tuple[int, list[str]]  # the line's number, and its cells
+SUMMARIES = {"total", "totals", "sum", "mean", "average"}  # labels of rows that sum up the others
 INFINITY = re.compile(r"'?[+-]?inf(inity)?", re.IGNORECASE)
 
 
@@ -50,6 +51,13 @@ def _split(text: str) -> list[Row]:
     rows = []
     for record in reader:
         cells = [cell.strip() for cell in record]
+        if '"' in lines[reader.line_num - 1] or reader.line_num == len(lines):
+            for cell in (
+                cell for cell in cells if "\n" in cell and delimiter in cell and delimiter != " "
+            ):
+                raise ValueError(
+                    f"Line {reader.line_num}: a quote runs over rows, in {cell[:40]!r}."
+                )
         while cells and not cells[-1]:
             cells.pop()
         if any(cells) and not cells[0].lower().startswith("sep="):
@@ -70,6 +78,16 @@ def _split(text: str) -> list[Row]:
     rows = [row for row in rows if row[0] not in comments]
     if not rows:
         raise ValueError("The file has no rows.")
+    points = (
+        [(line, x) for line, cells in rows for x in cells if "." in x and NUMBER.fullmatch(x)]
+        if delimiter == ";"
+        else []
+    )
+    if points and all(GROUPED.fullmatch(cell) for _, cell in points):
+        raise ValueError(
+            f"Line {points[0][0]}: between semicolons, the point in {points[0][1]!r} may mark "
+            "thousands. Leave such marks out, or separate the cells with commas."
+        )
     return rows
 
 

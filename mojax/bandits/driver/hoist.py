@@ -16,10 +16,13 @@ from jax.extend import core
 from jax.tree_util import Partial
 
 from mojax.bandits.arms import Arms, Custom
+from mojax.bandits.environment import Environment
 from mojax.pytree import frozen, static
 from mojax.vectorise.keys import is_key
 
 Record = Callable[[Any], Any] | None
+PLAYING = ("init", "select", "update")
+IDENTIFYING = (*PLAYING, "done", "recommend")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,50 +90,67 @@ def _add_values(digest: Any, jaxpr: Any) -> None:
 
 
 @frozen
+class Verdict:
+    """Stands for the record of an identification rule: its set, and whether it stopped."""
+
+
+@frozen
 class _HoistedPolicy:
     init: Hoisted
     select: Hoisted
     update: Hoisted
+    done: Hoisted | None = None
+    recommend: Hoisted | None = None
+    stopped: Hoisted | None = None
 
 
-def _is_ours(instance: Any) -> bool:
+def is_ours(instance: Any) -> bool:
     return type(instance).__module__.startswith("mojax.")
 
 
-def hoist_arms(arms: Arms) -> Arms:
-    if _is_ours(arms) and not isinstance(arms, Custom):
+def hoist_arms(arms: Any) -> Any:
+    if not isinstance(arms, Arms) or (is_ours(arms) and not isinstance(arms, Custom)):
         return arms
     sample, _ = _hoist(Partial(type(arms).sample, arms), jax.random.key(0), np.int32(0))
     return Custom.like(arms, sample)
 
 
-def hoist_policy(policy: Any, arms: Arms, record: Record) -> tuple[Any, Hoisted | None]:
+def hoist_policy(
+    policy: Any, arms: Environment, record: Any, methods: tuple[str, ...]
+) -> tuple[Any, Any]:
     """Returns the policy and the record as pytrees."""
 
     def method(name: str) -> Partial:
         return Partial(lambda policy, *arguments: getattr(policy, name)(*arguments), policy)
 
-    if _is_ours(policy) and not record:
-        return policy, None
+    if is_ours(policy) and not callable(record):
+        return policy, record
     init, state = _hoist(method("init"), arms.spec)
-    hoisted = (
-        _hoist(record if isinstance(record, Partial) else Partial(record), state)[0]
-        if record
-        else None
-    )
-    if _is_ours(policy):
-        return policy, hoisted
+    if callable(record):
+        record = _hoist(record if isinstance(record, Partial) else Partial(record), state)[0]
+    if is_ours(policy):
+        return policy, record
     select, selected = _hoist(method("select"), jax.random.key(0), state)
-    is_pair = isinstance(selected, tuple) and len(selected) == 2
+    is_pair, (arm_shape, reward_shape) = (
+        isinstance(selected, tuple) and len(selected) == 2,
+        arms.shapes(),
+    )
     arm = getattr(selected[0], "arm", None) if is_pair else None
-    if arm is None or arm.shape or not jnp.issubdtype(arm.dtype, jnp.integer):
+    if arm is None or arm.shape != arm_shape or not jnp.issubdtype(arm.dtype, jnp.integer):
+        wanted = "a joint action and its weight" if arm_shape else "one integer arm"
         raise TypeError(
-            f"`select` must return (Choice(arm), state), with one integer arm; got {selected}."
+            f"`select` must return (Choice(arm), state), with {wanted}; got {selected}."
         )
-    reward = np.zeros(arms.spec.num_objectives)
-    update, later = _hoist(method("update"), selected[1], selected[0], reward)
+    update, later = _hoist(method("update"), selected[1], selected[0], np.zeros(reward_shape))
     _check_state(state, later)
-    return _HoistedPolicy(init, select, update), hoisted
+    tests = {}
+    for name in ("done", "recommend", "stopped") if methods == IDENTIFYING else ():
+        if hasattr(policy, name):
+            tests[name], marks = _hoist(method(name), state)
+            shape = (arms.spec.num_arms,) if name == "recommend" else ()
+            if (getattr(marks, "shape", None), getattr(marks, "dtype", None)) != (shape, bool):
+                raise TypeError(f"`{name}` must return booleans of shape {shape}; got {marks}.")
+    return _HoistedPolicy(init, select, update, **tests), record
 
 
 def _check_state(first: Any, later: Any) -> None:

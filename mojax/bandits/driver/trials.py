@@ -7,9 +7,8 @@ import jax.numpy as jnp
 from jax import lax
 
 from mojax.arrays import Array
-from mojax.bandits.arms import Arms
-from mojax.bandits.hoist import Record
-from mojax.bandits.policy import Policy
+from mojax.bandits.driver.hoist import Verdict
+from mojax.bandits.environment import Environment
 from mojax.loops import native
 from mojax.vectorise.interpret import Vectorised
 from mojax.vectorise.keys import as_key
@@ -19,49 +18,48 @@ from mojax.vectorise.rules import with_lanes
 class Setting(NamedTuple):
     """What stays the same throughout a trial."""
 
-    policy: Policy
-    arms: Arms
-    record: Record
+    policy: Any
+    arms: Environment
+    record: Any  # a function of the state, a `Verdict`, or None
     seed: Array  # [2]: the trial's own
 
 
 class Trial(NamedTuple):
     state: Any  # the policy's
-    pulls: jax.Array  # [arm]
-    fault: jax.Array  # the last arm whose mean or reward was not allowed, or -1
+    tally: jax.Array  # the environment's
+    fault: jax.Array  # the last one, or -1
 
 
 class Checkpoint(NamedTuple):
-    pulls: jax.Array  # [arm]
+    tally: jax.Array
     record: Any
 
 
 def start(setting: Setting) -> Trial:
-    spec = setting.arms.spec
-    allowed = jax.vmap(spec.admits)(setting.arms.oriented_means)
-    fault = jnp.where(allowed, -1, jnp.arange(spec.num_arms, dtype=jnp.int32)).max()
-    return Trial(setting.policy.init(spec), jnp.zeros(spec.num_arms, jnp.int32), fault)
+    return Trial(setting.policy.init(setting.arms.spec), *setting.arms.begin())
 
 
 def look(setting: Setting, trial: Trial) -> Checkpoint:
-    return Checkpoint(trial.pulls, setting.record(trial.state) if setting.record else None)
+    policy, _, record, _ = setting
+    if isinstance(record, Verdict):
+        stopped = getattr(policy, "stopped", None) or policy.done
+        return Checkpoint(trial.tally, (policy.recommend(trial.state), stopped(trial.state)))
+    return Checkpoint(trial.tally, record(trial.state) if record else None)
 
 
-def _step(setting: Setting, time: jax.Array, trial: Trial) -> Trial:
+def step(setting: Setting, time: jax.Array, trial: Trial) -> Trial:
     policy, arms, _, seed = setting
     # Threefry keys need only differ, so they are counted rather than derived by hashing.
     to_select, to_sample = (
         as_key(jnp.stack([seed[0], seed[1] + 2 * time.astype(jnp.uint32) + use])) for use in (0, 1)
     )
     choice, state = policy.select(to_select, trial.state)
-    arm = jnp.asarray(choice.arm, jnp.int32)
-    reward = arms.sample(to_sample, arm)
-    is_allowed = arms.spec.admits(arms.spec.orient(reward))
+    reward, tally, fault = arms.play(to_sample, choice, trial.tally)
     state = policy.update(state, choice, reward)
     return Trial(
         jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), state, trial.state),
-        trial.pulls + (jnp.arange(len(trial.pulls)) == arm),
-        jnp.where(is_allowed, trial.fault, arm),
+        tally,
+        jnp.where(fault < 0, trial.fault, fault),
     )
 
 
@@ -77,9 +75,9 @@ def advance(
     """
     num_lanes, now = setting.seed.shape[-1], jnp.zeros((), jnp.int32)
     trial = Vectorised(start, setting)(setting)
-    step = Vectorised(_step, setting, now[None], trial)
+    stepper = Vectorised(step, setting, now[None], trial)
     # Leaves that are the same in every trial, such as the time, keep a single lane.
-    settle = step.carrier((setting, now[None]), trial)
+    settle = stepper.carrier((setting, now[None]), trial)
     trial = settle(trial)
     if resume:
         now, later = resume
@@ -88,12 +86,14 @@ def advance(
         )
 
     def run(setting: Setting, now: jax.Array, stop: jax.Array, trial: Trial) -> Trial:
-        return lax.fori_loop(now, stop, lambda t, x: settle(step(setting, t[None], x)), trial)
+        return lax.fori_loop(now, stop, lambda t, x: settle(stepper(setting, t[None], x)), trial)
 
     def run_to(carry: tuple[jax.Array, Trial], stop: jax.Array) -> tuple[Any, Checkpoint]:
         now, trial = carry
         arguments = setting, now, stop
-        trial = native(run, *arguments, carry=trial) if step.is_native else run(*arguments, trial)
+        trial = (
+            native(run, *arguments, carry=trial) if stepper.is_native else run(*arguments, trial)
+        )
         return (stop, trial), Vectorised(look, setting, trial)(setting, trial)
 
     (_, trial), checkpoints = lax.scan(run_to, (now, trial), stops)

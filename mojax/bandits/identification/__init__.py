@@ -1,0 +1,1 @@
+"""Rules that find the Pareto set, and `identify`."""

@@ -1,0 +1,236 @@
+"""Adaptive Pareto exploration: identification at a fixed confidence. Traced, for one trial.
+
+In standard deviations, with radii `b` and `M(i, j) = max(mean[i] - mean[j])`, arm i has a margin
+`keep = min_j (M(i, j) - b[j])` for being optimal, and `drop = max_j (-M(i, j) - b[j])` for being
+dominated. It is decided once the one that applies reaches `b[i]`.
+
+Only the least decided arm matters at each step. So the state holds lower bounds on the margins,
+which a pull updates in linear time, and an arm's are worked out in full only while it looks least.
+"""
+
+import math
+from dataclasses import KW_ONLY
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from mojax.archive import saved
+from mojax.arrays import is_traced
+from mojax.bandits import checks
+from mojax.bandits.identification.budget import MAX_BUDGET
+from mojax.bandits.identification.rule import (
+    Rule,
+    deviations,
+    dominates,
+    in_units,
+    most,
+    over_rivals,
+)
+from mojax.bandits.policy import Averages, Choice
+from mojax.bandits.spec import Spec
+from mojax.series import log_ratio
+
+PRIOR = 4  # pulls: the mixture's precision. It puts the tightest radii near 100 pulls
+FAR = 1e30  # stands for an infinite margin or radius, which would give NaN
+
+
+@saved
+class Margins(NamedTuple):
+    """Each field is [arm], but for the last two."""
+
+    keep: jax.Array
+    drop: jax.Array
+    witness: jax.Array  # the rival that `drop` comes from
+    least: jax.Array  # the least decided arm, in the low bits of its margin
+    rival: jax.Array  # the one that its `keep` comes from
+
+
+@saved
+class Exploration(NamedTuple):
+    averages: Averages
+    pending: jax.Array  # [arm]
+    means: jax.Array  # [arm, objective], in standard deviations
+    radii: jax.Array  # [arm]
+    num_better: jax.Array  # [arm]: how many dominate it
+    margins: Margins
+    salt: jax.Array  # random bits that break ties
+
+
+@saved
+class APE(Rule):
+    """Samples until it knows the Pareto set (Kone, Kaufmann and Richert).
+
+    Attributes:
+        delta: the chance of stopping with a wrong set.
+        tolerance: one number or one for each objective, in their units. The set may then also hold
+            arms that would be optimal if they were this much better. Exact ties need one to stop.
+        max_samples: a trial ends here without having `stopped`.
+        radius: "mixture" or "union", which are proved; or "authors", the smaller one of the
+            paper's experiments, which has no guarantee.
+    """
+
+    delta: float = 0.01
+    _: KW_ONLY
+    tolerance: Any = None
+    max_samples: Any = 10**6
+    radius: str = "mixture"
+
+    def __post_init__(self) -> None:
+        checks.parameter(self, "delta", "between 0 and 1", lambda x: (x > 0) & (x < 1))
+        checks.one_of("radius", self.radius, "mixture", "union", "authors")
+        if not is_traced(self.max_samples):
+            vars(self)["max_samples"] = np.int32(
+                checks.count("max_samples", self.max_samples, MAX_BUDGET)
+            )
+        if self.tolerance is not None:
+            given = checks.numbers("tolerance", self.tolerance, "at least 0", lambda x: x >= 0)
+            vars(self)["tolerance"] = given if is_traced(given) or given.any() else None
+
+    def radius_at(self, count: ArrayLike, spec: Spec) -> jax.Array:
+        """Returns the radius of a mean of `count` rewards, in standard deviations."""
+        n, level = jnp.asarray(count, float), -jnp.log(self.delta)
+        num_means = spec.num_arms * spec.num_objectives
+
+        def log(x: jax.Array) -> jax.Array:
+            return log_ratio(x, jnp.ones_like(x))
+
+        if self.radius == "authors":
+            return jnp.sqrt((2 * level + 3 * jnp.log(jnp.maximum(level, 1)) + log(1 + log(n))) / n)
+        if self.radius == "union":
+            return jnp.sqrt(2 * (level + math.log(4 * num_means) + 2 * log(n)) / n)
+        return jnp.sqrt((n + PRIOR) * (log(1 + n / PRIOR) + 2 * (level + math.log(num_means)))) / n
+
+    def init(self, spec: Spec) -> Exploration:
+        if self.tolerance is not None:
+            checks.fitted("tolerance", self.tolerance, (spec.num_objectives,))
+        averages, zeros = Averages.empty(spec), jnp.zeros(spec.num_arms, jnp.int32)
+        unknown = zeros - FAR
+        margins = Margins(unknown, unknown, zeros, jnp.int32(-(2**31)), jnp.int32(0))
+        return Exploration(averages, zeros, averages.totals, -unknown, zeros, margins, jnp.int32(0))
+
+    def select(self, key: jax.Array, state: Exploration) -> tuple[Choice, Exploration]:
+        """Pulls the less sampled of the least decided arm and its rival, once all are tried."""
+        bits = jax.random.bits(key, dtype=jnp.uint32).view(jnp.int32)
+        asked, mask = state.averages.counts + state.pending, _mask(state)
+        first, second = (state.margins.least ^ state.salt) & mask, state.margins.rival
+        arm = jnp.where(2 * (asked[first] - asked[second]) < (bits < 0), first, second)
+
+        def start() -> jax.Array:
+            return _argmin(asked.astype(jnp.float32), bits, mask)[1]
+
+        arm = jax.lax.cond(state.radii.max() >= FAR, start, lambda: arm)
+        least = state.margins.least ^ ((state.salt ^ bits) & mask)
+        return Choice(arm), state._replace(salt=bits, margins=state.margins._replace(least=least))
+
+    def update(self, state: Exploration, choice: Choice, reward: ArrayLike) -> Exploration:
+        arm, averages = choice.arm, state.averages.add(choice.arm, reward)
+        mean, radius = in_units(averages, arm), self.radius_at(averages.counts[arm], averages.spec)
+        is_arm, columns = jnp.arange(len(state.radii)) == arm, state.means.T
+        change = dominates(mean, columns).astype(jnp.int32) - dominates(state.means[arm], columns)
+        own = (dominates(columns, mean) & ~is_arm).sum(dtype=jnp.int32)
+
+        old, (keep, drop) = state.margins, self._terms(averages.spec, columns, mean, radius)
+        is_witness = (old.witness == arm) | (drop > old.drop)
+        margins = old._replace(
+            keep=jnp.where(keep < old.keep, keep, old.keep),
+            drop=jnp.where(is_witness, drop, old.drop),
+            witness=jnp.where(is_witness, arm, old.witness),
+        )
+        state = state._replace(
+            averages=averages,
+            means=state.means.at[arm].set(mean),
+            radii=state.radii.at[arm].set(radius),
+            num_better=(state.num_better + change).at[arm].set(own),
+        )
+        return state._replace(margins=self._settle(state, margins, arm))
+
+    def _terms(self, spec: Spec, own: Any, rivals: Any, radii: Any) -> tuple[jax.Array, jax.Array]:
+        """Returns the terms of `keep` and of `drop`. Means have the objectives first."""
+        ahead = most(own, rivals)
+        if self.tolerance is None:
+            return ahead - radii, -ahead - radii
+        raised = [a + b for a, b in zip(own, self.tolerance / deviations(spec), strict=True)]
+        return most(raised, rivals) - radii, -ahead - radii
+
+    def _settle(self, state: Exploration, margins: Margins, pulled: jax.Array) -> Margins:
+        """Works out the pulled arm's margins, then the least arm's until that one stays least."""
+        arms, mask = jnp.arange(len(state.radii), dtype=jnp.int32), _mask(state)
+
+        def work_out(carry: Any) -> Any:
+            old, _, arm = carry
+            keep, drop = self._terms(
+                state.averages.spec, state.means[arm], state.means.T, state.radii
+            )
+            keep, drop = jnp.where(arms == arm, FAR, keep), jnp.where(arms == arm, FAR, -drop)
+            (keep, rival), (drop, witness) = (_argmin(x, state.salt, mask) for x in (keep, drop))
+            new = Margins(
+                old.keep.at[arm].set(_floor(keep, mask)),
+                old.drop.at[arm].set(-_ceiling(drop, mask)),
+                old.witness.at[arm].set(witness),
+                old.least,
+                rival,
+            )
+            least, following = _argmin(self._decided(state, new), state.salt, mask)
+            return new._replace(least=least), arm, following
+
+        return jax.lax.while_loop(
+            lambda x: x[1] != x[2],
+            work_out,
+            (margins, jnp.int32(-1), jnp.asarray(pulled, jnp.int32)),
+        )[0]
+
+    def _decided(self, state: Exploration, margins: Margins) -> jax.Array:
+        either = margins.drop
+        if self.tolerance is not None:
+            either = jnp.where(margins.keep > either, margins.keep, either)
+        return jnp.where(state.num_better == 0, margins.keep, either) - state.radii
+
+    def stopped(self, state: Exploration) -> jax.Array:
+        return (state.margins.least >= 0) & (state.radii.max() < FAR)
+
+    def done(self, state: Exploration) -> jax.Array:
+        return self.stopped(state) | (state.averages.num_pulls >= self.max_samples)
+
+    def awaiting(self, state: Exploration, pending: jax.Array) -> tuple[Exploration, jax.Array]:
+        has_room = state.averages.num_pulls + pending.sum() < self.max_samples
+        return state._replace(pending=pending), has_room & ~self.done(state)
+
+    def recommend(self, state: Exploration) -> jax.Array:
+        """The sample's optimal arms or, once stopped, all that are not surely dominated."""
+        is_tried, columns = state.radii < FAR, state.means.T
+
+        def meet(carry: Any, is_other: jax.Array, rival: jax.Array, radius: jax.Array) -> Any:
+            is_sure = is_other & (-most(columns, rival) - radius >= state.radii)
+            return carry[0] | is_sure, carry[1] | (dominates(rival, columns) & (radius < FAR))
+
+        is_sure, is_beaten = over_rivals(meet, (is_tried & False,) * 2, state.means, state.radii)
+        return ~jnp.where(self.stopped(state), is_sure, is_beaten & is_tried)
+
+
+def _mask(state: Exploration) -> int:
+    return 2 ** (len(state.radii) - 1).bit_length() - 1
+
+
+def _ordered(bits: jax.Array) -> jax.Array:
+    """Turns a float32's bits into an integer of the same order, and back."""
+    return bits ^ (bits >> 31) & 0x7FFFFFFF
+
+
+def _argmin(values: jax.Array, salt: jax.Array, mask: int) -> tuple[jax.Array, jax.Array]:
+    """Returns the least value's bits, and its arm. One reduction finds both, and breaks ties."""
+    arms = jnp.arange(len(values), dtype=jnp.int32)
+    least = (
+        _ordered(values.astype(jnp.float32).view(jnp.int32)) & ~mask | (arms ^ salt) & mask
+    ).min()
+    return least, (least ^ salt) & mask
+
+
+def _floor(bits: jax.Array, mask: int) -> jax.Array:
+    return _ordered(bits & ~mask).view(jnp.float32).astype(float)
+
+
+def _ceiling(bits: jax.Array, mask: int) -> jax.Array:
+    return _ordered(bits | mask).view(jnp.float32).astype(float)

@@ -1,0 +1,1 @@
+"""Tables from CSV files and pandas frames. Host."""
