@@ -1,6 +1,7 @@
-"""Builds `pareto_ucb.c` for this machine, at the vector width that runs fastest."""
+"""Builds the C loops for this machine, at the vector width that runs fastest."""
 
 import ctypes
+import functools
 import subprocess
 import tempfile
 import timeit
@@ -13,22 +14,43 @@ FLAGS = (
 )
 
 
-def _build(means, width):
+WIDTHS = 4, 8, 16
+
+
+def _build(name, num_arms, width, *flags):
     with tempfile.TemporaryDirectory() as folder:
-        source, target = Path(__file__).with_name("pareto_ucb.c"), Path(folder, "loop.so")
-        sizes = [f"-DNUM_ARMS={len(means)}", f"-DWIDTH={width}"]
-        subprocess.run(["gcc", *FLAGS.split(), *sizes, source, "-o", target, "-lm"], check=True)
-        library = ctypes.CDLL(str(target))
+        source, target = Path(__file__).with_name(name), Path(folder, "loop.so")
+        options = [*FLAGS.split(), *flags, f"-DNUM_ARMS={num_arms}", f"-DWIDTH={width}"]
+        subprocess.run(["gcc", *options, source, "-o", target, "-lm"], check=True)
+        return ctypes.CDLL(str(target))
 
-    def simulate(num_steps, num_trials):
-        pulls = np.empty((num_trials, len(means)), np.int32)
-        library.simulate(means.ctypes, num_steps, num_trials, ctypes.c_uint64(0), pulls.ctypes)
-        return pulls
 
-    return simulate
+def _fastest(function, libraries, *example):
+    loops = [functools.partial(function, library) for library in libraries]
+    return min(loops, key=lambda loop: min(timeit.repeat(lambda: loop(*example), number=1)))
 
 
 def fastest(means):
     """Returns `simulate(num_steps, num_trials)`, which gives the pulls [trial, arm]."""
-    loops = [_build(np.ascontiguousarray(means, float), width) for width in (4, 8, 16)]
-    return min(loops, key=lambda loop: min(timeit.repeat(lambda: loop(10_000, 256), number=1)))
+    means = np.ascontiguousarray(means, float)
+
+    def simulate(library, num_steps, num_trials):
+        pulls = np.empty((num_trials, len(means)), np.int32)
+        library.simulate(means.ctypes, num_steps, num_trials, ctypes.c_uint64(0), pulls.ctypes)
+        return pulls
+
+    return _fastest(simulate, [_build("pareto_ucb.c", len(means), x) for x in WIDTHS], 10_000, 256)
+
+
+def fastest_ape(means, delta=0.01):
+    """Returns `identify(num_trials)`, likewise. The means are in standard deviations."""
+    means = np.ascontiguousarray(means, float)
+
+    def identify(library, num_trials):
+        pulls = np.empty((num_trials, len(means)), np.int32)
+        library.identify(means.ctypes, ctypes.c_double(delta), 10**6, num_trials, pulls.ctypes)
+        return pulls
+
+    # These let GCC call glibc's vector logarithms and cosines.
+    flags = "-funsafe-math-optimizations", "-ffinite-math-only", "-D__FAST_MATH__", "-lmvec"
+    return _fastest(identify, [_build("ape.c", len(means), x, *flags) for x in WIDTHS], 64)

@@ -75,12 +75,12 @@ def check(value: Any) -> None:
     _encode(value, {})
 
 
-def is_declared(value: Any) -> bool:
-    """Whether `value` is of a declared class, and holds only plain values."""
-    fields = fields_of(value).values() if type(value) in _FORMS else [object()]
-    return all(
-        x is None or isinstance(x, int | float | np.number) or type(x) is tuple for x in fields
-    )
+def can_save(value: Any) -> bool:
+    """Whether `value` is of a declared class, and would come back as it is."""
+    try:
+        return '"record":' not in json.dumps(_encode(value, {})) and type(value) in _FORMS
+    except TypeError:
+        return False
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:

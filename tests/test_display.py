@@ -118,3 +118,16 @@ def test_regret_and_pulls(runs):
     np.testing.assert_allclose(
         [x.get_height() for x in ax.patches[:6]], runs.pulls[:, -1].mean(0) / 200
     )
+
+
+def test_errors_and_samples():
+    rules = map(bandits.SuccessiveRejects, (100, 20_000))
+    found = [bandits.identify(jax.random.key(0), x, bandits.six_arms(), 64) for x in rules]
+
+    ax, texts = drawn(plot.errors, {"$x$": found})
+    assert ax.lines[0].get_ydata().tolist() == [found[0].summary()["error"].mean]
+    assert ax.lines[1].get_ydata() == pytest.approx(1 - 0.025 ** (1 / 64))
+    assert "$x$" in texts.split("|")
+
+    ax, _ = drawn(plot.samples, found[0])
+    assert ax.lines[0].get_xydata()[-1].tolist() == [found[0].num_samples.max(), 1]

@@ -3,6 +3,8 @@
 from mojax.bandits import draws
 from mojax.bandits.arms import Arms, Bernoulli, Custom, Gaussian, Recorded
 from mojax.bandits.bounds import ucb1_bound, ucb1_star_bound
+from mojax.bandits.experiments.arms import Experiment
+from mojax.bandits.experiments.graphs import GraphExperiment
 from mojax.bandits.front import pick, pick_undominated
 from mojax.bandits.gini import GeneralizedGini
 from mojax.bandits.identification.ape import APE
@@ -45,8 +47,10 @@ __all__ = [
     "Choice",
     "Custom",
     "Estimate",
+    "Experiment",
     "Gaussian",
     "GeneralizedGini",
+    "GraphExperiment",
     "GraphRuns",
     "GraphThompson",
     "Identified",

@@ -47,10 +47,10 @@ class Spec:
             raise ValueError(f"Got the reward {reward}; {self.rule}.")
         return oriented
 
-    def admits(self, oriented: jax.Array) -> jax.Array:
+    def admits(self, oriented: Any) -> Any:
         if not self.bounded:
-            return jnp.isfinite(oriented).all()
-        slack = 4 * jnp.finfo(oriented.dtype).eps * (abs(self.low) + self.scale)
+            return (abs(oriented) < np.inf).all()
+        slack = 4 * np.finfo(oriented.dtype).eps * (abs(self.low) + self.scale)
         return ((oriented >= self.low - slack) & (oriented <= self.low + self.scale + slack)).all()
 
     @property

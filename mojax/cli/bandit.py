@@ -11,13 +11,20 @@ import numpy as np
 
 import mojax.bandits as bandits
 from mojax.archive import save
-from mojax.cli import outputs
-from mojax.cli.options import declare_progress, names_or_positions, numbers, words
+from mojax.cli import identify, outputs
+from mojax.cli.options import (
+    count,
+    declare_progress,
+    names_or_positions,
+    one_of,
+    per_objective,
+    words,
+)
 from mojax.files import replacing, write_rows
 from mojax.io.means import read_means
-from mojax.objectives import check_weights
+from mojax.objectives import check_weights, declare_objectives
 
-SUMMARY = "Compares bandit policies on a built-in instance or a CSV file of means."
+SUMMARY = "Compares bandit policies, or rules that find the Pareto set."
 INSTANCES: dict[str, Callable[[], bandits.Arms]] = {
     "six-arms": bandits.six_arms,
     "drugan-nowe": bandits.drugan_nowe,
@@ -29,26 +36,11 @@ POLICIES: dict[str, Callable[[argparse.Namespace], bandits.Policy]] = {
     "thompson": lambda given: bandits.ParetoThompson(strict=given.strict),
     "linear": lambda _: bandits.ScalarizedUCB1("linear"),
     "chebyshev": lambda _: bandits.ScalarizedUCB1("chebyshev"),
+    "gini": lambda _: bandits.GeneralizedGini(),
     "uniform": lambda _: bandits.Uniform(),
 }
 SUFFIXES = (".csv", ".npz", *outputs.PICTURES)
 Curves = dict[str, np.ndarray]  # column: [checkpoint]
-
-
-def _policies(text: str) -> list[str]:
-    names = words(text.lower())
-    if unknown := [name for name in names if name not in POLICIES]:
-        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(POLICIES)}")
-    return names
-
-
-def _count(text: str) -> int:
-    if not float(text).is_integer():
-        raise argparse.ArgumentTypeError(f"expected a whole number; got {text!r}")
-    return int(float(text))
-
-
-_count.__name__ = "whole number"  # as argparse words its own errors
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -59,13 +51,22 @@ def declare(parser: argparse.ArgumentParser) -> None:
         help=f"{', '.join(INSTANCES)}, or a CSV file with a row for each arm",
     )
     outputs.declare(parser, "the curves, the runs, or a plot of the regret", SUFFIXES)
-    add("--policy", type=_policies, action="extend", help=f"of {', '.join(POLICIES)}; default all")
-    add("--steps", type=_count, default=10_000, metavar="N", help="default 10000")
-    add("--trials", type=_count, default=256, metavar="N", help="default 256")
-    add("--checkpoints", type=_count, default=100, metavar="N", help="default 100")
+    add(
+        "--policy",
+        type=one_of(POLICIES),
+        action="extend",
+        help=f"of {', '.join(POLICIES)}; default all",
+    )
+    add("--steps", type=count, default=10_000, metavar="N", help="default 10000")
+    add("--trials", type=count, default=256, metavar="N", help="default 256")
+    add("--checkpoints", type=count, default=100, metavar="N", help="default 100")
     add("--spacing", choices=["linear", "log"], default="linear", help="of the checkpoints")
     add("--seed", type=int, default=0)
-    add("--std", type=numbers, help="Gaussian rewards, not Bernoulli: one, or one per objective")
+    add(
+        "--std",
+        type=per_objective,
+        help="Gaussian rewards, not Bernoulli: one, or one per objective",
+    )
     add("--objectives", type=words, metavar="NAMES", help="the file's columns to use")
     add(
         "--minimize",
@@ -75,10 +76,11 @@ def declare(parser: argparse.ArgumentParser) -> None:
         metavar="NAMES",
         help="objectives in which less is better, by name or position from 0",
     )
-    add("--weight", type=numbers, help="also give the scalarised regret at this weight")
+    add("--weight", type=per_objective, help="also give the scalarised regret at this weight")
     add("--num-optimal", type=float, metavar="N", help="for ucb1; default all arms")
     add("--strict", action="store_true", help="dominance must be strict in every objective")
     declare_progress(parser)
+    identify.declare(parser)
 
 
 def _arms(given: argparse.Namespace) -> bandits.Arms:
@@ -94,8 +96,10 @@ def _arms(given: argparse.Namespace) -> bandits.Arms:
         "objectives": names,
         "minimize": names_or_positions(given.minimize, names or ()),
     }
-    if given.std:
-        return bandits.Gaussian(means, given.std, **options)
+    if given.std is not None:
+        declared = declare_objectives(means.shape[1], names, ())
+        std = declared.vector(given.std, np.nan) if isinstance(given.std, dict) else given.std
+        return bandits.Gaussian(means, std, **options)
     try:
         return bandits.Bernoulli(means, **options)
     except ValueError as error:
@@ -118,9 +122,7 @@ def _curves(
 def _table(results: dict[str, Curves]) -> str:
     def cell(curves: Curves, name: str) -> str:
         mean, error = curves[name][-1], curves.get(f"{name}_se", [np.nan])[-1]
-        return (
-            "" if np.isnan(mean) else f"{mean:.5g}" + ("" if np.isnan(error) else f" ± {error:.2g}")
-        )
+        return "" if np.isnan(mean) else str(bandits.Estimate(mean, error))
 
     names = [name for name in next(iter(results.values())) if not name.endswith(("step", "_se"))]
     rows = [["policy", *names]]
@@ -153,10 +155,29 @@ def run(given: argparse.Namespace) -> int:
     outputs.check(given.output, [Path(given.arms)], SUFFIXES)
     if not 0 <= given.seed < 2**32:
         raise ValueError(f"--seed must be from 0 to {2**32 - 1}; got {given.seed}.")
-    arms, runs, status = _arms(given), {}, 0
+    unused = ("policy", "weight", "num_optimal", "strict") if given.identify else identify.OPTIONS
+    for name in (name for name in unused if getattr(given, name) not in (None, False)):
+        relation = "does not go with" if given.identify else "needs"
+        raise ValueError(f"--{name.replace('_', '-')} {relation} --identify.")
+    arms = _arms(given)
+    table, status = (identify.run if given.identify else _compare)(given, arms)
+    optimal = np.flatnonzero(bandits.pareto_set(arms.oriented_means, strict=given.strict))
+    print(arms)
+    print("Optimal arms, counted from 0:", ", ".join(map(str, optimal)))
+    print(table)
+    return status
+
+
+def _compare(given: argparse.Namespace, arms: bandits.Arms) -> tuple[str, int]:
+    runs, status = {}, 0
     policies = {name: POLICIES[name](given) for name in given.policy or POLICIES}
-    if given.weight:
-        check_weights(given.weight, arms.spec.num_objectives)
+    if given.weight is not None:
+        weight = (
+            arms.objectives.vector(given.weight, 0.0)
+            if isinstance(given.weight, dict)
+            else np.ravel(given.weight)
+        )
+        given.weight = check_weights(weight, arms.spec.num_objectives)
     sizes, key = (given.steps, given.trials, given.checkpoints), jax.random.key(given.seed)
     try:
         for name, policy in policies.items():
@@ -170,9 +191,5 @@ def run(given: argparse.Namespace) -> int:
     results = {name: _curves(given, policies[name], arms, each) for name, each in runs.items()}
     for path in given.output:
         _write(path, runs, results)
-    optimal = np.flatnonzero(bandits.pareto_set(arms.oriented_means, strict=given.strict))
-    print(arms)
-    print("Optimal arms, counted from 0:", ", ".join(map(str, optimal)))
-    print(f"{given.trials:,} trials of {given.steps:,} steps, mean ± standard error\n")
-    print(_table(results))
-    return status
+    title = f"{given.trials:,} trials of {given.steps:,} steps, mean ± standard error"
+    return f"{title}\n\n{_table(results)}", status

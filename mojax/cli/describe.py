@@ -32,7 +32,9 @@ def run(given: argparse.Namespace) -> int:
         width = order.width if order.complete else "too large to eliminate"
         print(f"{found}\n  {'induced width':13}  {width}")
     elif isinstance(found, Mapping):
-        print(*(f"{name}: {each}" for name, each in found.items()), sep="\n")
+        for name, items in found.items():
+            for each in items if isinstance(items, list) else [items]:
+                print(f"{name}: {each}")
     else:
         print(found.result() if isinstance(found, LinearSupport) else found)
     return 0

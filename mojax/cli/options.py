@@ -1,7 +1,7 @@
 """Values of options that several commands take."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 
 
 def numbers(text: str) -> list[float]:
@@ -36,3 +36,24 @@ def declare_progress(parser: argparse.ArgumentParser) -> None:
 def declare_where(parser: argparse.ArgumentParser) -> None:
     text = "only weights such as 'safety >= 2 * cost'; may be repeated"
     parser.add_argument("--where", action="append", metavar="CONSTRAINT", help=text)
+
+
+def count(text: str) -> int:
+    if not float(text).is_integer():
+        raise argparse.ArgumentTypeError(f"expected a whole number; got {text!r}")
+    return int(float(text))
+
+
+count.__name__ = "whole number"  # as argparse words its own errors
+
+
+def one_of(known: Collection[str]) -> Callable[[str], list[str]]:
+    """Returns a reader of names between commas."""
+
+    def read(text: str) -> list[str]:
+        names = words(text.lower())
+        if unknown := [name for name in names if name not in known]:
+            raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(known)}")
+        return names
+
+    return read

@@ -14,7 +14,10 @@ from mojax.cli.options import words
 from mojax.graphs.graph import payoff
 
 SUMMARY = "Draws a saved set, a saved bandit run or a graph."
-OF_SETS, OF_RUNS = ("payoffs", "value", "regions", "parallel", "epsilon"), ("regret", "pulls")
+OF_SETS, OF_RUNS = (
+    ("payoffs", "value", "regions", "parallel", "epsilon"),
+    ("regret", "pulls", "samples", "errors"),
+)
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

@@ -129,7 +129,7 @@ class CoverageSet(Coverage):
 
 def _saved_fields(ccs: CoverageSet) -> dict[str, Any]:
     """A solver that holds code, such as an optimiser, is saved as its description."""
-    solver = ccs.solver if archive.is_declared(ccs.solver) else str(ccs.solver)
+    solver = ccs.solver if archive.can_save(ccs.solver) else str(ccs.solver)
     return archive.fields_of(ccs) | {"solver": solver}
 
 

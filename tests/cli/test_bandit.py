@@ -78,3 +78,24 @@ def test_bad_input_gets_one_line(arguments, cause, capsys):
 
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+def test_identification_gives_the_librarys_figures(folder, capsys):
+    options = "--identify ape,rejects --budget 50,4e2 --delta 0.1 --std Gain=1,Cost=0.5 --trials 70"
+    files = ["-o", "curves.csv", "-o", "found.npz", "-o", "errors.svg"]
+
+    assert main(["bandit", "means.csv", *options.split(), *files]) == 0
+
+    arms, rows = bandits.Gaussian([[5, 1], [4, 2], [9, 3]], [1, 0.5]), curves(folder)
+    found = bandits.identify(jax.random.key(0), bandits.APE(0.1), arms, 70)
+    assert [(row["rule"], row["budget"]) for row in rows] == [
+        ("ape", ""),
+        ("rejects", "50"),
+        ("rejects", "400"),
+    ]
+    assert float(rows[0]["num_samples"]) == found.num_samples.mean()
+    assert str(found.summary()["num_samples"]) in capsys.readouterr().out
+    assert "wrong set" in (folder / "errors.svg").read_text()
+    assert main(["plot", "samples", "found.npz", "-o", "samples.svg"]) == 0
+    for wrong in "--identify rejects", "--delta 0.1", "--identify ape --policy ucb1":
+        assert main(["bandit", "six-arms", *wrong.split()]) == 1

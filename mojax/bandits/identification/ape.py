@@ -20,6 +20,7 @@ from jax.typing import ArrayLike
 from mojax.archive import saved
 from mojax.arrays import is_traced
 from mojax.bandits import checks
+from mojax.bandits.draws import below
 from mojax.bandits.identification.budget import MAX_BUDGET
 from mojax.bandits.identification.rule import (
     Rule,
@@ -39,12 +40,13 @@ FAR = 1e30  # stands for an infinite margin or radius, which would give NaN
 
 @saved
 class Margins(NamedTuple):
-    """Each field is [arm], but for the last two."""
+    """Each field is [arm], but for the last three."""
 
     keep: jax.Array
     drop: jax.Array
     witness: jax.Array  # the rival that `drop` comes from
-    least: jax.Array  # the least decided arm, in the low bits of its margin
+    least: jax.Array  # the least margin, less the radius
+    arm: jax.Array  # that has it
     rival: jax.Array  # the one that its `keep` comes from
 
 
@@ -56,7 +58,7 @@ class Exploration(NamedTuple):
     radii: jax.Array  # [arm]
     num_better: jax.Array  # [arm]: how many dominate it
     margins: Margins
-    salt: jax.Array  # random bits that break ties
+    turn: jax.Array  # below twice the arms: a random rotation or reflection that breaks ties
 
 
 @saved
@@ -108,22 +110,16 @@ class APE(Rule):
             checks.fitted("tolerance", self.tolerance, (spec.num_objectives,))
         averages, zeros = Averages.empty(spec), jnp.zeros(spec.num_arms, jnp.int32)
         unknown = zeros - FAR
-        margins = Margins(unknown, unknown, zeros, jnp.int32(-(2**31)), jnp.int32(0))
+        margins = Margins(unknown, unknown, zeros, unknown[0], zeros[0], zeros[0])
         return Exploration(averages, zeros, averages.totals, -unknown, zeros, margins, jnp.int32(0))
 
     def select(self, key: jax.Array, state: Exploration) -> tuple[Choice, Exploration]:
         """Pulls the less sampled of the least decided arm and its rival, once all are tried."""
-        bits = jax.random.bits(key, dtype=jnp.uint32).view(jnp.int32)
-        asked, mask = state.averages.counts + state.pending, _mask(state)
-        first, second = (state.margins.least ^ state.salt) & mask, state.margins.rival
-        arm = jnp.where(2 * (asked[first] - asked[second]) < (bits < 0), first, second)
-
-        def start() -> jax.Array:
-            return _argmin(asked.astype(jnp.float32), bits, mask)[1]
-
-        arm = jax.lax.cond(state.radii.max() >= FAR, start, lambda: arm)
-        least = state.margins.least ^ ((state.salt ^ bits) & mask)
-        return Choice(arm), state._replace(salt=bits, margins=state.margins._replace(least=least))
+        asked, (*_, first, second) = state.averages.counts + state.pending, state.margins
+        turn = below(key, 2 * len(asked))
+        arm = jnp.where(2 * (asked[first] - asked[second]) < (turn & 1), first, second)
+        arm = jax.lax.cond(state.radii.max() >= FAR, lambda: _least(asked, turn)[1], lambda: arm)
+        return Choice(arm), state._replace(turn=turn)
 
     def update(self, state: Exploration, choice: Choice, reward: ArrayLike) -> Exploration:
         arm, averages = choice.arm, state.averages.add(choice.arm, reward)
@@ -157,24 +153,22 @@ class APE(Rule):
 
     def _settle(self, state: Exploration, margins: Margins, pulled: jax.Array) -> Margins:
         """Works out the pulled arm's margins, then the least arm's until that one stays least."""
-        arms, mask = jnp.arange(len(state.radii), dtype=jnp.int32), _mask(state)
+        arms = jnp.arange(len(state.radii), dtype=jnp.int32)
 
         def work_out(carry: Any) -> Any:
             old, _, arm = carry
             keep, drop = self._terms(
                 state.averages.spec, state.means[arm], state.means.T, state.radii
             )
-            keep, drop = jnp.where(arms == arm, FAR, keep), jnp.where(arms == arm, FAR, -drop)
-            (keep, rival), (drop, witness) = (_argmin(x, state.salt, mask) for x in (keep, drop))
-            new = Margins(
-                old.keep.at[arm].set(_floor(keep, mask)),
-                old.drop.at[arm].set(-_ceiling(drop, mask)),
-                old.witness.at[arm].set(witness),
-                old.least,
-                rival,
+            keep, rival = _least(jnp.where(arms == arm, FAR, keep), state.turn)
+            drop, witness = _least(jnp.where(arms == arm, FAR, -drop), state.turn, round_up=True)
+            new = old._replace(
+                keep=old.keep.at[arm].set(keep),
+                drop=old.drop.at[arm].set(-drop),
+                witness=old.witness.at[arm].set(witness),
             )
-            least, following = _argmin(self._decided(state, new), state.salt, mask)
-            return new._replace(least=least), arm, following
+            least, following = _least(self._decided(state, new), state.turn)
+            return new._replace(least=least, arm=following, rival=rival), arm, following
 
         return jax.lax.while_loop(
             lambda x: x[1] != x[2],
@@ -210,27 +204,21 @@ class APE(Rule):
         return ~jnp.where(self.stopped(state), is_sure, is_beaten & is_tried)
 
 
-def _mask(state: Exploration) -> int:
-    return 2 ** (len(state.radii) - 1).bit_length() - 1
+def _least(
+    values: jax.Array, turn: jax.Array, *, round_up: bool = False
+) -> tuple[jax.Array, jax.Array]:
+    """Returns the least value and its arm from one reduction, with the arm in the lowest bits."""
+    size, is_reflected, shift = len(values), turn & 1 == 1, turn >> 1
+    mask, arms = 2 ** (size - 1).bit_length() - 1, jnp.arange(size, dtype=jnp.int32)
 
+    def ordered(bits: jax.Array) -> jax.Array:  # a float's bits as an integer in order, and back
+        return bits ^ (bits >> 31) & 0x7FFFFFFF
 
-def _ordered(bits: jax.Array) -> jax.Array:
-    """Turns a float32's bits into an integer of the same order, and back."""
-    return bits ^ (bits >> 31) & 0x7FFFFFFF
+    def wrapped(places: jax.Array) -> jax.Array:
+        return places + (places >> 31 & size)
 
-
-def _argmin(values: jax.Array, salt: jax.Array, mask: int) -> tuple[jax.Array, jax.Array]:
-    """Returns the least value's bits, and its arm. One reduction finds both, and breaks ties."""
-    arms = jnp.arange(len(values), dtype=jnp.int32)
-    least = (
-        _ordered(values.astype(jnp.float32).view(jnp.int32)) & ~mask | (arms ^ salt) & mask
-    ).min()
-    return least, (least ^ salt) & mask
-
-
-def _floor(bits: jax.Array, mask: int) -> jax.Array:
-    return _ordered(bits & ~mask).view(jnp.float32).astype(float)
-
-
-def _ceiling(bits: jax.Array, mask: int) -> jax.Array:
-    return _ordered(bits | mask).view(jnp.float32).astype(float)
+    ranks = wrapped(jnp.where(is_reflected, shift - arms, arms - shift))
+    least = (ordered(values.astype(jnp.float32).view(jnp.int32)) & ~mask | ranks).min()
+    rank, bits = least & mask, least | mask if round_up else least & ~mask
+    arm = wrapped(jnp.where(is_reflected, shift - rank, rank + shift - size))
+    return ordered(bits).view(jnp.float32).astype(float), arm

@@ -73,4 +73,4 @@ def _layout(structure: Structure, stacking: Stacking) -> tuple[list[Any], np.nda
     positions = [position for groups in stacking.groups for group in groups for position in group]
     order = np.argsort(np.repeat(positions, list(map(stacking.size, positions))), kind="stable")
     stacks = [(x.scopes, x.strides, x.starts - 1) for x in class_stacks(structure)]
-    return [[part.astype(np.int32) for part in stack] for stack in stacks], order
+    return [[part.astype(np.int32) for part in stack] for stack in stacks], order.astype(np.int32)

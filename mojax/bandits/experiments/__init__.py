@@ -1,0 +1,1 @@
+"""Real experiments, driven from plain Python."""
