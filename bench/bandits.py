@@ -21,6 +21,7 @@ POLICIES = {
     "Thompson, Gaussian": bandits.ParetoThompson("gaussian"),
     "linear": bandits.ScalarizedUCB1("linear"),
     "Chebyshev": bandits.ScalarizedUCB1("chebyshev"),
+    "Gini": bandits.GeneralizedGini(),
     "uniform": bandits.Uniform(),
 }
 

@@ -46,6 +46,11 @@ def check(mesh):
     totals = jax.jit(lambda key: pulls(key, 301, mesh).sum(0))(key)
     np.testing.assert_array_equal(totals, expected.sum(0))
 
+    found = (
+        bandits.identify(key, bandits.APE(), bandits.six_arms(), 70, mesh=x) for x in (mesh, None)
+    )
+    np.testing.assert_array_equal(*(each.pulls for each in found))
+
     if jax.process_count() > 1:
         return
     with jax.set_mesh(mesh):

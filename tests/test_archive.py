@@ -43,12 +43,54 @@ def everything():
         "runs": bandits.simulate(
             jax.random.key(0), bandits.ParetoUCB1Star(), bandits.six_arms(), 20, 2, 2
         ),
+        "found": bandits.identify(
+            jax.random.key(0), bandits.APE(max_samples=9), bandits.six_arms()
+        ),
+        "team": bandits.simulate(
+            jax.random.key(0), bandits.GraphThompson(), bandits.NoisyGraph(graph), 4
+        ),
         "solvers": [
             mojax.BranchAndBound(2),
             mojax.WeightedMiniBucket(3),
             mojax.DualDecomposition(),
         ],
     }
+
+
+def experiments():
+    """Likewise. Each has five observations, and one pull pending."""
+    policies = [
+        bandits.ParetoUCB1Star(),
+        bandits.ParetoUCB1(),
+        bandits.ParetoKLUCB(),
+        bandits.ParetoThompson(),
+        bandits.ScalarizedUCB1(),
+        bandits.GeneralizedGini(),
+        bandits.Uniform(),
+        bandits.APE(),
+    ]
+    policies += [
+        rule(30)
+        for rule in (
+            bandits.UniformAllocation,
+            bandits.SuccessiveRejects,
+            bandits.SuccessiveHalving,
+        )
+    ]
+    runs = [bandits.Experiment(policy, ["a", "b", "c"], 2, bounds=(0, 1)) for policy in policies]
+    runs.append(bandits.GraphExperiment(bandits.GraphThompson(), plant(), std=1))
+    for run in runs:
+        go_on(run)
+        run.ask()
+    return runs
+
+
+def go_on(run):
+    rng, asked = np.random.default_rng(0), []
+    for _ in range(5):
+        asked.append(run.ask())
+        run.tell(asked[-1], rng.random(2 if isinstance(run, bandits.Experiment) else (3, 2)))
+    return asked
 
 
 def again(tmp_path, value):
@@ -62,6 +104,7 @@ def assert_same(first, second):
     np.testing.assert_equal(*leaves)
 
 
+@pytest.mark.slow
 def test_everything_comes_back_whole(tmp_path):
     saved = everything()
 
@@ -90,6 +133,15 @@ def test_a_file_of_version_1_opens_and_its_runs_go_on():
     assert loaded["runs"].pulls.sum(-1).tolist() == [[10, 20]] * 2
     assert (loaded["runs"].state.counts == loaded["runs"].pulls[:, -1]).all()
     assert loaded["solvers"][1] == mojax.WeightedMiniBucket(3)
+    assert (loaded["found"].num_samples, loaded["found"].stopped) == (9, False)
+    assert loaded["team"].posterior_graph().labels == plant().labels
+
+
+@pytest.mark.slow
+def test_experiments_of_version_1_go_on_as_new_ones_do():
+    loaded = mojax.load(VERSION_1.with_name("version_1_experiments.npz"))
+
+    assert list(map(go_on, loaded)) == list(map(go_on, experiments()))
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -139,7 +139,11 @@ def check_graph(graph: Any) -> None:
         )
     if is_traced(graph):
         raise TypeError("This runs on the host. Under jit or vmap, use `solver.solve`.")
-    for table in graph.tables:
+    for table, shape in zip(graph.tables, graph.structure.shapes, strict=True):
+        if table.ndim != len(shape) + 2:
+            raise ValueError(
+                "The graph has a batch axis, as from `vmap`. Take one graph at a time."
+            )
         # A graph built under a trace has not had its entries checked.
         if not (np.asarray(table) * graph.objectives.signs < np.inf).all():
             raise ValueError(

@@ -19,6 +19,7 @@ POLICIES = {
     "linear": bandits.ScalarizedUCB1(),
     "chebyshev": bandits.ScalarizedUCB1("chebyshev"),
     "uniform": bandits.Uniform(),
+    "gini": bandits.GeneralizedGini(),
 }
 
 

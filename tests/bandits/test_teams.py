@@ -7,6 +7,7 @@ import pytest
 
 import mojax
 from mojax import bandits
+from tests.bandits import oracles
 from tests.problems import ragged_problem
 
 KEY = jax.random.key(0)
@@ -103,15 +104,15 @@ def test_forbidden_cells_large_offsets_and_saved_runs(tmp_path, solver):
     graph = problem.graph.with_tables([table * [1, 100] + [1e6, 0] for _, table in problem.factors])
 
     runs = bandits.simulate(
-        KEY, bandits.GraphThompson(solver), bandits.NoisyGraph(graph, [1, 100]), 2000, 8, 4
+        KEY, bandits.GraphThompson(solver), bandits.NoisyGraph(graph, [1, 100]), 500, 64, 4
     )
     runs.save(tmp_path / "runs.npz")
 
     level = problem.graph.with_tables([table * [1, 100] for _, table in problem.factors])
     same = bandits.simulate(
-        KEY, bandits.GraphThompson(solver), bandits.NoisyGraph(level, [1, 100]), 2000, 8, 4
+        KEY, bandits.GraphThompson(solver), bandits.NoisyGraph(level, [1, 100]), 500, 64, 4
     )
-    np.testing.assert_allclose(runs.regret().mean(0), same.regret().mean(0), 0.05)
+    oracles.assert_same_means(runs.regret(), same.regret())
     actions = list(itertools.product(*map(range, problem.actions)))
     learnt = mojax.payoff(mojax.load(tmp_path / "runs.npz").posterior_graph(3), actions)
     np.testing.assert_array_equal(

@@ -1,11 +1,8 @@
 """Adaptive Pareto exploration: identification at a fixed confidence. Traced, for one trial.
 
 In standard deviations, with radii `b` and `M(i, j) = max(mean[i] - mean[j])`, arm i has a margin
-`keep = min_j (M(i, j) - b[j])` for being optimal, and `drop = max_j (-M(i, j) - b[j])` for being
-dominated. It is decided once the one that applies reaches `b[i]`.
-
-Only the least decided arm matters at each step. So the state holds lower bounds on the margins,
-which a pull updates in linear time, and an arm's are worked out in full only while it looks least.
+`min_j (M(i, j) - b[j])` for being optimal, and `max_j (-M(i, j) - b[j])` for being dominated.
+It is decided once the one that applies reaches `b[i]`.
 """
 
 import math
@@ -33,21 +30,10 @@ from mojax.bandits.identification.rule import (
 from mojax.bandits.policy import Averages, Choice
 from mojax.bandits.spec import Spec
 from mojax.series import log_ratio
+from mojax.vectorise.interpret import apart
 
 PRIOR = 4  # pulls: the mixture's precision. It puts the tightest radii near 100 pulls
 FAR = 1e30  # stands for an infinite margin or radius, which would give NaN
-
-
-@saved
-class Margins(NamedTuple):
-    """Each field is [arm], but for the last three."""
-
-    keep: jax.Array
-    drop: jax.Array
-    witness: jax.Array  # the rival that `drop` comes from
-    least: jax.Array  # the least margin, less the radius
-    arm: jax.Array  # that has it
-    rival: jax.Array  # the one that its `keep` comes from
 
 
 @saved
@@ -57,7 +43,8 @@ class Exploration(NamedTuple):
     means: jax.Array  # [arm, objective], in standard deviations
     radii: jax.Array  # [arm]
     num_better: jax.Array  # [arm]: how many dominate it
-    margins: Margins
+    least: jax.Array  # the least margin, less its arm's radius
+    pair: jax.Array  # [2]: that arm, and the rival that is closest to dominating it
     turn: jax.Array  # below twice the arms: a random rotation or reflection that breaks ties
 
 
@@ -109,13 +96,12 @@ class APE(Rule):
         if self.tolerance is not None:
             checks.fitted("tolerance", self.tolerance, (spec.num_objectives,))
         averages, zeros = Averages.empty(spec), jnp.zeros(spec.num_arms, jnp.int32)
-        unknown = zeros - FAR
-        margins = Margins(unknown, unknown, zeros, unknown[0], zeros[0], zeros[0])
-        return Exploration(averages, zeros, averages.totals, -unknown, zeros, margins, jnp.int32(0))
+        far, nothing = zeros + FAR, jnp.zeros(2, jnp.int32)
+        return Exploration(averages, zeros, averages.totals, far, zeros, -far[0], nothing, zeros[0])
 
     def select(self, key: jax.Array, state: Exploration) -> tuple[Choice, Exploration]:
         """Pulls the less sampled of the least decided arm and its rival, once all are tried."""
-        asked, (*_, first, second) = state.averages.counts + state.pending, state.margins
+        asked, (first, second) = state.averages.counts + state.pending, state.pair
         turn = below(key, 2 * len(asked))
         arm = jnp.where(2 * (asked[first] - asked[second]) < (turn & 1), first, second)
         arm = jax.lax.cond(state.radii.max() >= FAR, lambda: _least(asked, turn)[1], lambda: arm)
@@ -127,63 +113,35 @@ class APE(Rule):
         is_arm, columns = jnp.arange(len(state.radii)) == arm, state.means.T
         change = dominates(mean, columns).astype(jnp.int32) - dominates(state.means[arm], columns)
         own = (dominates(columns, mean) & ~is_arm).sum(dtype=jnp.int32)
+        means, radii = state.means.at[arm].set(mean), state.radii.at[arm].set(radius)
+        num_better = (state.num_better + change).at[arm].set(own)
 
-        old, (keep, drop) = state.margins, self._terms(averages.spec, columns, mean, radius)
-        is_witness = (old.witness == arm) | (drop > old.drop)
-        margins = old._replace(
-            keep=jnp.where(keep < old.keep, keep, old.keep),
-            drop=jnp.where(is_witness, drop, old.drop),
-            witness=jnp.where(is_witness, arm, old.witness),
-        )
-        state = state._replace(
-            averages=averages,
-            means=state.means.at[arm].set(mean),
-            radii=state.radii.at[arm].set(radius),
-            num_better=(state.num_better + change).at[arm].set(own),
-        )
-        return state._replace(margins=self._settle(state, margins, arm))
-
-    def _terms(self, spec: Spec, own: Any, rivals: Any, radii: Any) -> tuple[jax.Array, jax.Array]:
-        """Returns the terms of `keep` and of `drop`. Means have the objectives first."""
-        ahead = most(own, rivals)
-        if self.tolerance is None:
-            return ahead - radii, -ahead - radii
-        raised = [a + b for a, b in zip(own, self.tolerance / deviations(spec), strict=True)]
-        return most(raised, rivals) - radii, -ahead - radii
-
-    def _settle(self, state: Exploration, margins: Margins, pulled: jax.Array) -> Margins:
-        """Works out the pulled arm's margins, then the least arm's until that one stays least."""
-        arms = jnp.arange(len(state.radii), dtype=jnp.int32)
-
-        def work_out(carry: Any) -> Any:
-            old, _, arm = carry
-            keep, drop = self._terms(
-                state.averages.spec, state.means[arm], state.means.T, state.radii
-            )
-            keep, rival = _least(jnp.where(arms == arm, FAR, keep), state.turn)
-            drop, witness = _least(jnp.where(arms == arm, FAR, -drop), state.turn, round_up=True)
-            new = old._replace(
-                keep=old.keep.at[arm].set(keep),
-                drop=old.drop.at[arm].set(-drop),
-                witness=old.witness.at[arm].set(witness),
-            )
-            least, following = _least(self._decided(state, new), state.turn)
-            return new._replace(least=least, arm=following, rival=rival), arm, following
-
-        return jax.lax.while_loop(
-            lambda x: x[1] != x[2],
-            work_out,
-            (margins, jnp.int32(-1), jnp.asarray(pulled, jnp.int32)),
-        )[0]
-
-    def _decided(self, state: Exploration, margins: Margins) -> jax.Array:
-        either = margins.drop
+        raised = means
         if self.tolerance is not None:
-            either = jnp.where(margins.keep > either, margins.keep, either)
-        return jnp.where(state.num_better == 0, margins.keep, either) - state.radii
+            raised = means + self.tolerance / deviations(averages.spec)
+        # One pass gives each arm the margin that applies. With a tolerance, either may decide it.
+        signs = jnp.where(num_better == 0, 1.0, -1.0)
+        margins = _margins(jnp.unstack(means, axis=1), means, signs, radii)
+        if self.tolerance is not None:
+            margins = jnp.maximum(
+                margins, _margins(jnp.unstack(raised, axis=1), means, abs(signs), radii)
+            )
+        least, first = _least(margins - radii, state.turn)
+        leads = most(raised[first], means.T) - radii
+        _, second = _least(jnp.where(jnp.arange(len(radii)) == first, FAR, leads), state.turn)
+        return Exploration(
+            averages,
+            state.pending,
+            means,
+            radii,
+            num_better,
+            least,
+            jnp.stack([first, second]),
+            state.turn,
+        )
 
     def stopped(self, state: Exploration) -> jax.Array:
-        return (state.margins.least >= 0) & (state.radii.max() < FAR)
+        return (state.least >= 0) & (state.radii.max() < FAR)
 
     def done(self, state: Exploration) -> jax.Array:
         return self.stopped(state) | (state.averages.num_pulls >= self.max_samples)
@@ -204,9 +162,18 @@ class APE(Rule):
         return ~jnp.where(self.stopped(state), is_sure, is_beaten & is_tried)
 
 
-def _least(
-    values: jax.Array, turn: jax.Array, *, round_up: bool = False
-) -> tuple[jax.Array, jax.Array]:
+@apart
+def _margins(columns: Any, rivals: jax.Array, signs: jax.Array, radii: jax.Array) -> jax.Array:
+    """Returns [arm]: its margin for being optimal where its sign is 1, and else dominated."""
+
+    def meet(least: Any, is_other: Any, rival: jax.Array, radius: jax.Array) -> jax.Array:
+        term = most(columns, rival) - signs * radius + FAR * ~is_other
+        return jnp.where(term < least, term, least)
+
+    return signs * over_rivals(meet, jnp.full(len(radii), FAR), rivals, radii, unroll=True)
+
+
+def _least(values: jax.Array, turn: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Returns the least value and its arm from one reduction, with the arm in the lowest bits."""
     size, is_reflected, shift = len(values), turn & 1 == 1, turn >> 1
     mask, arms = 2 ** (size - 1).bit_length() - 1, jnp.arange(size, dtype=jnp.int32)
@@ -219,6 +186,6 @@ def _least(
 
     ranks = wrapped(jnp.where(is_reflected, shift - arms, arms - shift))
     least = (ordered(values.astype(jnp.float32).view(jnp.int32)) & ~mask | ranks).min()
-    rank, bits = least & mask, least | mask if round_up else least & ~mask
+    rank, bits = least & mask, least & ~mask
     arm = wrapped(jnp.where(is_reflected, shift - rank, rank + shift - size))
     return ordered(bits).view(jnp.float32).astype(float), arm

@@ -5,7 +5,9 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from mojax.bandits.front import MAX_PAIRWISE
 from mojax.bandits.policy import Averages, Policy
 from mojax.loops import row
 from mojax.pareto import lead
@@ -54,11 +56,16 @@ def dominates(first: Any, second: Any) -> jax.Array:
     return lead(first, second, strict=False) > 0
 
 
-def over_rivals(update: Any, start: Any, *arrays: jax.Array) -> Any:
+def over_rivals(update: Any, start: Any, *arrays: jax.Array, unroll: bool = False) -> Any:
     """Folds `update(carry, is_other, *entries)` over the arms, on the arrays' first axis.
 
-    Unlike a table of all pairs, it takes memory and a program that are linear in the arms.
+    Unlike a table of all pairs, it takes memory that is linear in the arms. With `unroll`, a few
+    arms take longer to compile, and less time to run.
     """
+    if unroll and (size := len(arrays[0])) <= MAX_PAIRWISE:
+        for rival in range(size):
+            start = update(start, np.arange(size) != rival, *(array[rival] for array in arrays))
+        return start
     arms = jnp.arange(len(arrays[0]), dtype=jnp.int32)
 
     def visit(rival: jax.Array, carry: Any) -> Any:

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mojax.archive import saved
+from mojax.archive import declare, fields_of
 from mojax.arrays import namespace
 from mojax.graphs.graph import Graph, class_stacks
 from mojax.graphs.stacking import Stacking
@@ -19,7 +19,6 @@ from mojax.graphs.structure import Structure
 from mojax.pytree import frozen
 
 
-@saved
 @frozen
 class GraphSpec:
     """Cells are those of the padded tables, end to end. Arrays are in the user's units."""
@@ -62,6 +61,25 @@ class GraphSpec:
             xp.asarray(x) + part.reshape(x.shape) for x, part in zip(tables, parts, strict=True)
         )
         return dataclasses.replace(self.graph, tables=tuple(filled))
+
+
+def _fields(spec: GraphSpec) -> dict[str, Any]:
+    """In a result, each trial has a copy of the same graph."""
+    first = (0,) * (np.ndim(spec.std) - 1)
+    return fields_of(spec) | {
+        "graph": jax.tree.map(lambda leaf: np.asarray(leaf)[first], spec.graph)
+    }
+
+
+def _build(graph: Graph, **rest: Any) -> GraphSpec:
+    def copies(leaf: np.ndarray) -> np.ndarray:
+        own = leaf if leaf.dtype == bool else leaf.astype(rest["std"].dtype)
+        return np.broadcast_to(own, (*rest["std"].shape[:-1], *leaf.shape))
+
+    return GraphSpec(jax.tree.map(copies, graph), **rest)
+
+
+declare(GraphSpec, _fields, _build)
 
 
 def entries_of(tables: Sequence[Any]) -> Any:
