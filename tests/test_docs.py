@@ -11,6 +11,7 @@ EXAMPLES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_the_example_runs_and_its_assertions_hold(name):
     exec(EXAMPLES[name], {})

@@ -25,6 +25,7 @@ def check_solvers(graph, expected):
     assert (exact.value(weights) - bounded.value(weights)).max() <= bounded.epsilon < np.inf
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "count"), [("42q_3o", 120), ("27q_4o", 423)])
 def test_max_cut(data, name, count):
     graph = datasets.max_cut(data / "qamoo" / name)
@@ -44,13 +45,10 @@ def test_max_cut_in_whole_numbers_gives_the_hull_of_the_published_front(data):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
-    [
-        "rmnk_0_2_50_2_0",
-        "rmnk_0_3_100_1_0",
-        pytest.param("rmnk_0_2_100_2_0", marks=pytest.mark.slow),
-    ],
+    ["rmnk_0_2_50_2_0", "rmnk_0_3_100_1_0", "rmnk_0_2_100_2_0"],
 )
 def test_landscapes(data, name):
     graph = datasets.landscape(data / f"rmnk/{name}.dat")
@@ -60,13 +58,10 @@ def test_landscapes(data, name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
-    [
-        "2mis100_300A",
-        "2mis100_300E",
-        *(pytest.param(name, marks=pytest.mark.slow) for name in ("2mis100_500A", "2spp100_300A")),
-    ],
+    ["2mis100_300A", "2mis100_300E", "2mis100_500A", "2spp100_300A"],
 )
 def test_set_packing(data, name):
     graph = datasets.set_packing(data / f"voptlib_spp/{name}.dat")
@@ -101,6 +96,7 @@ NARROW = {
 WIDE = {"pedigree9.uai.xz": -282.997, "grid40x40.f2.uai": 1167.8 * np.log(10)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NARROW)
 def test_the_known_optimum_of_a_narrow_model(data, name):
     ccs = mojax.coverage_set(mojax.read(data / "uai" / name))
@@ -135,11 +131,12 @@ def test_impossible_evidence_is_proved_so(data):
         mojax.coverage_set(mojax.read(model, evidence=model.with_suffix(".evid")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "cost"),
     [
         *((f"{name}.wcsp", cost) for name, cost in COSTS.items()),
-        pytest.param("404.wcsp.xz", 114, marks=pytest.mark.slow),
+        ("404.wcsp.xz", 114),
     ],
 )
 def test_the_known_least_cost(data, name, cost):

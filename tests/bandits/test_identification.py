@@ -91,10 +91,8 @@ INSTANCES = {
 }
 
 
-@pytest.mark.parametrize(
-    "name",
-    [*list(INSTANCES)[:3], *(pytest.param(x, marks=pytest.mark.slow) for x in list(INSTANCES)[3:])],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", INSTANCES)
 def test_the_error_rate_is_at_most_delta(name):
     arms, tolerance = INSTANCES[name]
 

@@ -230,7 +230,7 @@ def rarely_nan(key, arm):
         ({"policy": Fixed(6)}, "outside 0 to 5"),
         ({"policy": Fixed(1.0)}, "one integer arm"),
         ({"policy": Fixed(0, 0.5)}, r"`init` gave .*int.*`update` gave .*float"),
-        ({"policy": bandits.ParetoUCB1Star}, "must be an instance"),
+        ({"policy": bandits.ParetoUCB1Star}, "Expected an instance"),
         ({"key": 0}, "`key` must be one JAX key"),
         ({"num_steps": 0}, "`num_steps` must be a whole number"),
         ({"num_steps": 2**31}, "`num_steps` must be a whole number"),

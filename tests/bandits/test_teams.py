@@ -16,7 +16,8 @@ CHAIN = mojax.from_factors(
 )
 
 
-@pytest.mark.parametrize("std", [0.5, pytest.param(None, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("std", [0.5, None])
 def test_on_a_chain_regret_is_sublinear_and_the_learnt_set_nears_the_true_one(std):
     truth, arms, losses = mojax.coverage_set(CHAIN), bandits.NoisyGraph(CHAIN, std), []
     weights = truth.sample_weights(500)

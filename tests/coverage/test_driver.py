@@ -97,6 +97,7 @@ def test_mini_buckets_cover_the_exact_set_of_a_large_graph(rule):
     assert np.isnan(ccs.history.reuse_distance).all() == (rule is None)
 
 
+@pytest.mark.slow
 def test_a_run_that_starts_in_float32_still_ends_exact():
     tree = mojax.random_graph(0, 200, 199, num_objectives=2)
 
@@ -149,7 +150,7 @@ def test_stopping_after_two_solves_keeps_a_true_epsilon(solver):
 
     assert 0.75 <= ccs.epsilon < np.inf
     assert ccs.status == "max_solves"
-    assert "Raise `max_solves`" in ccs.message
+    assert "raise `max_solves`" in ccs.message
 
 
 @each_solver
@@ -225,6 +226,7 @@ def test_a_graph_of_ties_gives_one_vector_at_once(solver):
     assert (len(ccs), ccs.status, ccs.num_solves) == (1, "converged", 3)
 
 
+@pytest.mark.slow
 @each_solver
 def test_answers_do_not_depend_on_earlier_runs_threads_or_cores(monkeypatch, solver):
     first, second = mojax.random_graph(3, 140, 190), mojax.random_graph(4, 40)

@@ -18,6 +18,7 @@ def _small_allowance(monkeypatch):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_small_allowance")
 @pytest.mark.parametrize("time_limit", [None, 1e6])
 def test_a_run_that_turns_rough_still_ends_exact(time_limit):

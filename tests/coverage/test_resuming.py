@@ -39,6 +39,7 @@ def test_the_timeline_has_the_epsilon_of_a_run_stopped_at_each_round(where):
     np.testing.assert_allclose(timeline(ccs).epsilon, stopped, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_stronger_solver_goes_on_where_a_weaker_one_stalled():
     rough = mojax.coverage_set(GRAPH, BOUNDED)
 

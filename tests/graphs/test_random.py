@@ -55,6 +55,7 @@ def by_removal(rng, size, count):
     return sorted(edges)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [5, 6])
 def test_scopes_are_distributed_as_by_removing_edges(count):
     rng = np.random.default_rng(0)

@@ -183,6 +183,7 @@ def train(loss, parameters, num_steps, rate):
     return jax.lax.scan(step, (parameters, optimizer.init(parameters)), length=num_steps)[0][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", [None, EXACT], ids=["soft", "best"])
 def test_training_improves_decisions_on_unseen_inputs(solver):
     graph, rng = mojax.random_graph(0, 8, num_objectives=1), np.random.default_rng(0)

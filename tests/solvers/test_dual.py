@@ -24,6 +24,7 @@ def excess(solver, problem):
     return above
 
 
+@pytest.mark.slow
 def test_the_smoothed_form_reaches_the_relaxation_where_the_fixed_point_stalls():
     assert excess(mojax.DualDecomposition(smooth=True, min_progress=0.0), DENSE) < 0.02
     assert excess(BOUNDED, DENSE) > 2
@@ -39,6 +40,7 @@ def test_it_reaches_the_relaxation_with_any_arity_and_forbidden_cells():
     assert max(excess(solver, problem) for problem in problems) < 1e-3
 
 
+@pytest.mark.slow
 def test_the_default_step_is_indifferent_to_units():
     for scale in 1e-9, 1.0, 1e9:
         scaled = DENSE._replace(factors=[(s, scale * (t + 1000)) for s, t in DENSE.factors])

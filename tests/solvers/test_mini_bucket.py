@@ -118,6 +118,7 @@ def test_one_step_is_exact_at_the_induced_width():
     np.testing.assert_array_equal(solution.action, EXACT.solve(graph, WEIGHT).action)
 
 
+@pytest.mark.slow
 def test_a_higher_i_bound_gets_below_the_linear_relaxation():
     problem = random_problem(1, 70, num_actions=3)
     optimum = SEARCH.solve(problem.graph, WEIGHT).lower

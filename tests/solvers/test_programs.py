@@ -53,6 +53,7 @@ def test_no_matrix_product_lies_on_the_path_to_a_bound(solver):
     assert not [name for name in used if "callback" in name]  # a round trip to the host
 
 
+@pytest.mark.slow
 def test_graphs_of_one_structure_share_one_compilation(solver, compilations):
     chex.clear_trace_counter()
     solve = jax.jit(chex.assert_max_traces(lambda graph: solver.solve(graph, np.ones(3)), n=1))

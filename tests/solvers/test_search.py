@@ -39,6 +39,7 @@ def test_small_colourings_are_decided():
     assert statuses == {SolutionStatus.OPTIMAL, SolutionStatus.INFEASIBLE}
 
 
+@pytest.mark.slow
 def test_none_found_yet_is_not_none_exists():
     differ = np.where(np.eye(6), -np.inf, 0)[..., None]
     pigeons = mojax.from_factors(
@@ -81,9 +82,10 @@ def test_dense_graphs_agree_with_elimination(kind):
         assert_same_vectors(ccs.payoffs, mojax.coverage_set(graph, EXACT).payoffs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "num_agents", "num_actions"),
-    [(0, 150, 2), pytest.param(1, 70, 3, marks=pytest.mark.slow)],
+    [(0, 150, 2), (1, 70, 3)],
 )
 def test_the_default_is_exact_on_the_papers_graphs(seed, num_agents, num_actions):
     pytest.importorskip("pytoulbar2")
@@ -103,6 +105,7 @@ def test_the_default_is_exact_on_the_papers_graphs(seed, num_agents, num_actions
     )
 
 
+@pytest.mark.slow
 def test_a_warm_start_gives_a_tighter_root():
     graph, one_step = mojax.random_graph(0, 20, 90), mojax.BranchAndBound(max_steps=1)
     near = SEARCH.solve(graph, WEIGHT + np.array([0.01, -0.01, 0]))
