@@ -7,8 +7,11 @@ import platform
 import resource
 import sys
 import time
+from pathlib import Path
 
 import jax
+
+FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
 
 def timed(function, *arguments, **options):
@@ -22,11 +25,11 @@ def _with_peak(function, *arguments):
     return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**30
 
 
-def alone(function, *arguments):
+def alone(function, *arguments, limit=None):
     """Calls `function` in a new process. Returns its result and the peak memory in GiB."""
     # A process that is spawned directly would inherit this one's peak.
     with multiprocessing.get_context("forkserver").Pool(1) as process:
-        return process.apply(_with_peak, (function, *arguments))
+        return process.apply_async(_with_peak, (function, *arguments)).get(limit)
 
 
 def run_parts(description, parts, **defaults):

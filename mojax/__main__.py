@@ -2,7 +2,7 @@
 
 import sys
 
-from mojax.cli import main
+from mojax_command import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -55,7 +55,7 @@ def write_rows(stream: IO[str], rows: Iterable[Iterable[Any]]) -> None:
         if isinstance(cell, int | float | Real):
             return cell if cell == cell else ""
         text = str(cell)
-        # A spreadsheet would run a name such as "=1+1".
-        return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+        # A spreadsheet would run a name such as "=1+1", and "# " starts a comment.
+        return "'" + text if text.lstrip().startswith(("=", "+", "-", "@", "# ")) else text
 
     csv.writer(stream).writerows(map(as_cell, row) for row in rows)

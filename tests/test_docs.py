@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -15,3 +16,20 @@ EXAMPLES = {
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_the_example_runs_and_its_assertions_hold(name):
     exec(EXAMPLES[name], {})
+
+
+def test_the_reference_is_up_to_date():
+    script = runpy.run_path(ROOT / "docs" / "reference.py")
+
+    assert script["PAGE"].read_text("utf-8") == script["build"](), "run docs/reference.py"
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+                slugs = [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings]
+                assert anchor in slugs, (page.name, name, anchor)

@@ -12,19 +12,14 @@ import numpy as np
 import mojax.bandits as bandits
 from mojax.archive import save
 from mojax.cli import identify, outputs
-from mojax.cli.options import (
-    count,
-    declare_progress,
-    names_or_positions,
-    one_of,
-    per_objective,
-    words,
-)
 from mojax.files import replacing, write_rows
 from mojax.io.means import read_means
 from mojax.objectives import check_weights, declare_objectives
+from mojax_command.bandits import SUFFIXES
+from mojax_command.options import (
+    names_or_positions,
+)
 
-SUMMARY = "Compares bandit policies, or rules that find the Pareto set."
 INSTANCES: dict[str, Callable[[], bandits.Arms]] = {
     "six-arms": bandits.six_arms,
     "drugan-nowe": bandits.drugan_nowe,
@@ -39,48 +34,7 @@ POLICIES: dict[str, Callable[[argparse.Namespace], bandits.Policy]] = {
     "gini": lambda _: bandits.GeneralizedGini(),
     "uniform": lambda _: bandits.Uniform(),
 }
-SUFFIXES = (".csv", ".npz", *outputs.PICTURES)
 Curves = dict[str, np.ndarray]  # column: [checkpoint]
-
-
-def declare(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "arms",
-        metavar="ARMS",
-        help=f"{', '.join(INSTANCES)}, or a CSV file with a row for each arm",
-    )
-    outputs.declare(parser, "the curves, the runs, or a plot of the regret", SUFFIXES)
-    add(
-        "--policy",
-        type=one_of(POLICIES),
-        action="extend",
-        help=f"of {', '.join(POLICIES)}; default all",
-    )
-    add("--steps", type=count, default=10_000, metavar="N", help="default 10000")
-    add("--trials", type=count, default=256, metavar="N", help="default 256")
-    add("--checkpoints", type=count, default=100, metavar="N", help="default 100")
-    add("--spacing", choices=["linear", "log"], default="linear", help="of the checkpoints")
-    add("--seed", type=int, default=0)
-    add(
-        "--std",
-        type=per_objective,
-        help="Gaussian rewards, not Bernoulli: one, or one per objective",
-    )
-    add("--objectives", type=words, metavar="NAMES", help="the file's columns to use")
-    add(
-        "--minimize",
-        type=words,
-        action="extend",
-        default=[],
-        metavar="NAMES",
-        help="objectives in which less is better, by name or position from 0",
-    )
-    add("--weight", type=per_objective, help="also give the scalarised regret at this weight")
-    add("--num-optimal", type=float, metavar="N", help="for ucb1; default all arms")
-    add("--strict", action="store_true", help="dominance must be strict in every objective")
-    declare_progress(parser)
-    identify.declare(parser)
 
 
 def _arms(given: argparse.Namespace) -> bandits.Arms:

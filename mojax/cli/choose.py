@@ -7,47 +7,9 @@ from typing import Any
 
 from mojax.archive import load
 from mojax.cli import outputs
-from mojax.cli.options import declare_where, names_or_positions, per_objective
 from mojax.coverage.linear_support import LinearSupport
 from mojax.sets.payoff_set import PayoffSet
-
-SUMMARY = "Chooses one joint action, a mixture or a shortlist from a saved set."
-
-
-def declare(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("file", type=Path, metavar="SAVED", help="an .npz from `solve` or `front`")
-    declare_preferences(parser)
-    declare_where(parser)
-    add("--ask", action="store_true", help="narrow the set by asking which of two you prefer")
-    add("--keep", type=int, metavar="K", help="list the best K vectors")
-    add("--mix", action="store_true", help="the best mixture whose mean keeps within the limits")
-    outputs.declare(parser, "what --where, --ask and --keep leave")
-
-
-def declare_preferences(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_mutually_exclusive_group().add_argument
-    add("--weight", type=per_objective, help="prices, as 1,0.5 or power=1,load=0.5")
-    add(
-        "--importance",
-        type=per_objective,
-        help="likewise, over each objective's scale; default equal",
-    )
-    add("--best", metavar="NAME", help="the only objective that counts")
-    add = parser.add_argument
-    add(
-        "--limit",
-        type=per_objective,
-        action="append",
-        default=[],
-        metavar="NAME=X",
-        help="the worst payoff allowed; may be repeated",
-    )
-    add(
-        "--scale",
-        type=per_objective,
-        help="how much of each objective counts the same; default its range",
-    )
+from mojax_command.options import names_or_positions
 
 
 def as_set(found: Any, file: Path) -> PayoffSet:

@@ -12,13 +12,6 @@ from mojax.solvers.elimination.orders import find_order
 from mojax.solvers.elimination.solver import MAX_CELLS
 from mojax.solvers.layout import lay_out
 
-SUMMARY = "Describes a graph or a saved file, and can write a graph in another format."
-
-
-def declare(parser: argparse.ArgumentParser) -> None:
-    problem.declare(parser)
-    outputs.declare(parser, "the graph", [".npz", "or a .uai or .LG for each objective"])
-
 
 def run(given: argparse.Namespace) -> int:
     outputs.check(given.output, given.files, ())

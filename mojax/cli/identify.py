@@ -10,7 +10,6 @@ import jax
 import mojax.bandits as bandits
 from mojax.archive import save
 from mojax.cli import outputs
-from mojax.cli.options import count, one_of, per_objective, words
 from mojax.files import replacing, write_rows
 
 BUDGETED = {
@@ -20,27 +19,6 @@ BUDGETED = {
 }
 OPTIONS = ("budget", "delta", "tolerance", "max_samples", "radius")
 Results = dict[str, list[bandits.Identified]]
-
-
-def declare(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("finding the Pareto set, in place of --policy").add_argument
-    add(
-        "--identify",
-        type=one_of(["ape", *BUDGETED]),
-        action="extend",
-        metavar="RULES",
-        help=f"of ape, {', '.join(BUDGETED)}",
-    )
-    add(
-        "--budget",
-        type=lambda text: list(map(count, words(text))),
-        metavar="N,...",
-        help="for all but ape",
-    )
-    add("--delta", type=float, help="for ape; default 0.01")
-    add("--tolerance", type=per_objective, help="for ape: one number, or one per objective")
-    add("--max-samples", type=count, metavar="N", help="for ape; default 1e6")
-    add("--radius", choices=["mixture", "union", "authors"], help="for ape; default mixture")
 
 
 def _rules(given: argparse.Namespace, arms: bandits.Arms) -> dict[str, list[Any]]:

@@ -1,23 +1,13 @@
 """The files that commands write."""
 
-import argparse
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 from mojax.files import check_destination, replacing
+from mojax_command.options import PICTURES
 
 WRITERS = {".csv": "to_csv", ".json": "to_json", ".npz": "save"}
-PICTURES = (".png", ".svg", ".pdf")
-
-
-def declare(
-    parser: argparse.ArgumentParser, what: str, suffixes: Collection[str] = WRITERS
-) -> None:
-    text = f"write {what}: {', '.join(suffixes)}; may be repeated"
-    parser.add_argument(
-        "-o", "--output", type=Path, action="append", default=[], metavar="FILE", help=text
-    )
 
 
 def check(outputs: list[Path], inputs: Iterable[Path], suffixes: Collection[str] = WRITERS) -> None:

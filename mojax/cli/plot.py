@@ -3,37 +3,21 @@
 import argparse
 import functools
 import inspect
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mojax.archive import load
 from mojax.cli import choose, outputs, problem
-from mojax.cli.options import words
 from mojax.graphs.graph import payoff
-
-SUMMARY = "Draws a saved set, a saved bandit run or a graph."
-OF_SETS, OF_RUNS = (
-    ("payoffs", "value", "regions", "parallel", "epsilon"),
-    ("regret", "pulls", "samples", "errors"),
-)
-
-
-def declare(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("kind", choices=[*OF_SETS, *OF_RUNS, "graph"])
-    problem.declare(parser)
-    outputs.declare(parser, "the picture", outputs.PICTURES)
-    add("--axes", type=words, metavar="NAMES", help="the objectives to draw")
-    add("--result", type=Path, metavar="SAVED", help="for `graph`: a set to choose the action from")
-    choose.declare_preferences(parser)
+from mojax_command.graphs import OF_SETS
+from mojax_command.options import PICTURES
 
 
 def run(given: argparse.Namespace) -> int:
     if not given.output:
         raise ValueError("Give the picture's file, as in -o picture.png.")
-    outputs.check(given.output, given.files, outputs.PICTURES)
+    outputs.check(given.output, given.files, PICTURES)
     draw, options = getattr(outputs.plots(), given.kind), {}
     subject: Any
     if given.kind == "graph":

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,73 +22,76 @@ SUMMARIES = {"total", "totals", "sum", "mean", "average"}  # labels of rows that
 INFINITY = re.compile(r"'?[+-]?inf(inity)?", re.IGNORECASE)
 
 
-def read_csv(path: Path, max_bytes: int, parse: Callable[[list[Row]], T]) -> T:
+def read_csv(
+    path: Path, max_bytes: int, parse: Callable[[list[Row]], T], *, has_header: bool = False
+) -> T:
     """Parses the rows that are not empty. Any error names the file."""
     try:
         with path.open("rb") as stream:
             content = read_past(stream, max_bytes)
         if len(content) > max_bytes:
             raise ValueError(f"The file is larger than the limit of {max_bytes // 2**20} MiB.")
-        return parse(_split(content.decode("utf-8-sig")))
+        return parse(_split(content.decode("utf-8-sig"), has_header))
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _split(text: str) -> list[Row]:
-    """Splits at the first of these that the last row has: tab, semicolon, comma, space."""
+def _split(text: str, has_header: bool) -> list[Row]:
     lines = io.StringIO(text, newline=None).readlines()
-    last = next(
-        (line for line in reversed(lines) if line.strip() and not line.startswith("# ")), ""
-    )
-    last = re.sub(r'"[^"]*"', "x", last).strip()
-    has_decimal_commas = re.fullmatch(r"[^\s,]+(,\d+)?( +-?\d+(,\d+)?)+", last)
-    delimiter = next(
-        (mark for mark in "\t;, " if mark in last and not (mark == "," and has_decimal_commas)), ","
-    )
+    delimiter = _delimiter(lines if has_header else reversed(lines))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows = []
+    rows, line = [], 0
     for record in reader:
-        cells = [cell.strip() for cell in record]
-        if '"' in lines[reader.line_num - 1] or reader.line_num == len(lines):
-            for cell in (
-                cell for cell in cells if "\n" in cell and delimiter in cell and delimiter != " "
-            ):
-                raise ValueError(
-                    f"Line {reader.line_num}: a quote runs over rows, in {cell[:40]!r}."
-                )
+        cells, is_long = [cell.strip() for cell in record], reader.line_num > line + 1
+        if is_long and delimiter != " " and any("\n" in x and delimiter in x for x in cells):
+            raise ValueError(f"Line {line + 1}: a quote runs over rows. Close it, or remove it.")
+        line = reader.line_num
         while cells and not cells[-1]:
             cells.pop()
         if any(cells) and not cells[0].lower().startswith("sep="):
-            rows.append((reader.line_num, cells))
-    # "# " starts a comment or, as NumPy writes it, a header: a first row as wide as the next.
-    comments = {line for line, _ in rows if lines[line - 1].startswith("# ")}
-    if len(rows) > 1 and comments & {rows[0][0], rows[1][0]} == {rows[0][0]}:
-        names = next(
-            csv.reader(
-                [lines[rows[0][0] - 1][2:].strip()], delimiter=delimiter, skipinitialspace=True
-            )
-        )
-        if len(names) == len(rows[1][1]) and all(map(NUMBER_LIKE.fullmatch, rows[1][1])):
-            rows[0], comments = (
-                (rows[0][0], [name.strip() for name in names]),
-                comments - {rows[0][0]},
-            )
-    rows = [row for row in rows if row[0] not in comments]
-    if not rows:
+            rows.append((line, cells))
+    if not (rows := _without_comments(rows, lines, delimiter, has_header)):
         raise ValueError("The file has no rows.")
-    points = (
-        [(line, x) for line, cells in rows for x in cells if "." in x and NUMBER.fullmatch(x)]
-        if delimiter == ";"
-        else []
-    )
-    if points and all(GROUPED.fullmatch(cell) for _, cell in points):
+    dotted = ((line, x) for line, cells in rows for x in cells if "." in x and NUMBER.fullmatch(x))
+    if (
+        delimiter == ";"
+        and (points := list(dotted))
+        and all(GROUPED.fullmatch(x) for _, x in points)
+    ):
         raise ValueError(
             f"Line {points[0][0]}: between semicolons, the point in {points[0][1]!r} may mark "
             "thousands. Leave such marks out, or separate the cells with commas."
         )
     return rows
+
+
+def _delimiter(lines: Iterable[str]) -> str:
+    """Returns the first of tab, semicolon, comma and space that the first row has."""
+    row = next((line for line in lines if line.strip() and not line.startswith("# ")), "")
+    row = re.sub(r'"[^"]*"', "x", row).strip()
+    has_decimal_commas = re.fullmatch(r"[^\s,]+(,\d+)?( +-?\d+(,\d+)?)+", row)
+    return next((x for x in "\t;, " if x in row and not (x == "," and has_decimal_commas)), ",")
+
+
+def _without_comments(
+    rows: list[Row], lines: list[str], delimiter: str, has_header: bool
+) -> list[Row]:
+    """A line that starts with "# " is a comment or, as NumPy writes it, a header."""
+    comments = {line for line, _ in rows if lines[line - 1].startswith("# ")}
+    plain = [row for row in rows if row[0] not in comments]
+    if len(rows) > 1 and comments & {rows[0][0], rows[1][0]} == {rows[0][0]}:
+        text = lines[rows[0][0] - 1][2:].strip()
+        (names,) = csv.reader([text], delimiter=delimiter, skipinitialspace=True)
+        if len(names) == len(rows[1][1]) and all(map(NUMBER_LIKE.fullmatch, rows[1][1])):
+            return [(rows[0][0], [name.strip() for name in names]), *plain]
+    for line, cells in rows if has_header and plain else ():
+        if line in comments and line > plain[0][0] and len(cells) >= len(plain[0][1]):
+            raise ValueError(
+                f"Line {line} could be a comment or a row. Remove it, or quote its first cell."
+            )
+    return plain
 
 
 def numbers(body: list[Row], hint: str, *, infinities: bool = False) -> np.ndarray:

@@ -1,5 +1,6 @@
 """One view of a pandas frame or a CSV file with a header. Host."""
 
+import functools
 import os
 import re
 from collections.abc import Callable, Hashable, Sequence
@@ -21,8 +22,11 @@ class Table(NamedTuple):
     header: list[Any]
     places: Sequence[Any]  # [row]: its line, or its index in a frame
     noun: str  # for a place
-    labels: Callable[[int], list[Any]]  # of a column, with None where it is empty
+    cells: Callable[[int], list[Any]]  # of a column, with None where it is empty
     numbers: Callable[[list[int], str], np.ndarray]  # of some columns, given a hint for errors
+
+    def labels(self, column: int) -> list[Any]:
+        return list(map(functools.cache(as_label), self.cells(column)))
 
     def column(self, name: Any) -> int:
         """Finds a column by its name, in any case and spacing."""
@@ -37,12 +41,15 @@ class Table(NamedTuple):
 def read_table(source: Any, use: Callable[[Table], T]) -> T:
     """Returns `use(table)`. With a file, any error names it."""
     if isinstance(source, str | os.PathLike):
-        return read_csv(Path(source), MAX_BYTES, lambda rows: use(_from_rows(rows)))
+        return read_csv(
+            Path(source), MAX_BYTES, lambda rows: use(_from_rows(rows)), has_header=True
+        )
     if not hasattr(source, "iloc") or source.ndim != 2:
         raise TypeError(
             f"Expected a pandas frame or a CSV file's path; got {type(source).__name__}."
         )
-    return use(_from_frame(source.reset_index() if any(source.index.names) else source))
+    levels = [name for name in source.index.names if name and name not in source.columns]
+    return use(_from_frame(source.reset_index(levels) if levels else source))
 
 
 def as_label(cell: Any) -> Hashable:
@@ -69,28 +76,29 @@ def _from_rows(rows: list[Row]) -> Table:
             f"Line {body[-1][0]}, {body[-1][1][0]!r}, looks like a sum. Remove or rename it."
         )
 
-    def labels(column: int) -> list[Any]:
-        texts = [cells[column] for _, cells in body]
-        return list(map({text: as_label(text) for text in set(texts)}.get, texts))
+    def texts(column: int) -> list[Any]:
+        return [cells[column] or None for _, cells in body]
 
     def values(columns: list[int], hint: str) -> np.ndarray:
         chosen = [(line, [cells[column] for column in columns]) for line, cells in body]
         return numbers(chosen, hint, infinities=True)
 
     names = [" ".join(name.split()) for name in header]
-    return Table(names, [line for line, _ in body], "Line", labels, values)
+    return Table(names, [line for line, _ in body], "Line", texts, values)
 
 
 def _from_frame(frame: Any) -> Table:
-    def labels(column: int) -> list[Any]:
+    def cells(column: int) -> list[Any]:
         values = frame.iloc[:, column]
         pairs = zip(values.tolist(), values.isna().tolist(), strict=True)
-        return [None if is_empty else as_label(value) for value, is_empty in pairs]
+        return [None if is_empty else value for value, is_empty in pairs]
 
     def values(columns: list[int], hint: str) -> np.ndarray:
         try:
+            if any(kind.kind in "mM" for kind in frame.dtypes.iloc[columns]):
+                raise TypeError("a time has no unit. Convert it, as `dt.total_seconds()` does")
             return frame.iloc[:, columns].to_numpy(float, na_value=np.nan)
         except (TypeError, ValueError) as error:
             raise ValueError(f"An objective must hold numbers: {error}.{hint}") from None
 
-    return Table(list(frame.columns), frame.index, "Row", labels, values)
+    return Table(list(frame.columns), frame.index, "Row", cells, values)

@@ -121,6 +121,32 @@ def test_a_policy_of_your_own_is_given_again_after_loading(tmp_path):
     assert (loaded.done, loaded.pareto_set, loaded.ask()) == (True, [first], None)
 
 
+def test_a_new_rule_judges_the_history_afresh():
+    run, rng = bandits.Experiment(bandits.APE(0.5), 2, 2, std=1), np.random.default_rng(0)
+    while (arm := run.ask()) is not None:
+        run.tell(arm, rng.normal(arm, size=2))
+
+    run.use(bandits.APE(1e-9))
+
+    assert not run.done
+    assert run.state.averages.counts.tolist() == run.counts.tolist()
+
+
+def test_awkward_names_survive_a_history(tmp_path):
+    arms, path = ["# 1", "3.1", "3.10", "b;c"], tmp_path / "history.csv"
+    run, again = (bandits.Experiment(QUICK[0], arms, ["x"], std=1) for _ in "ab")
+    run.tell_many(arms, [1, 2, 3, 4])
+    run.to_csv(path)
+
+    again.replay(path)
+
+    assert again.means.tolist() == run.means.tolist()
+    for row, message in ("# 1,5", "a comment or a row"), ("3.100,5", "No arm is '3.100'"):
+        path.write_text(f"arm,x\n{row}")
+        with pytest.raises(ValueError, match=message):
+            again.replay(path)
+
+
 def test_a_history_as_a_person_types_it(tmp_path):
     text = "\ufeffDay; Harm ;ARM;gain\r\n\r\nMon;0,25;drug  a;1\r\nTue;0;0,50;50%\r\n"
     (tmp_path / "history.csv").write_bytes(text.encode())

@@ -34,6 +34,20 @@ def test_on_a_chain_regret_is_sublinear_and_the_learnt_set_nears_the_true_one(st
     assert losses[2] < 0.003
 
 
+def test_a_vague_prior_keeps_learning_and_blank_tables_need_one():
+    graph = mojax.random_graph(0, 4)
+    policy = bandits.GraphThompson(prior_std=1e5)
+
+    runs = bandits.simulate(KEY, policy, bandits.NoisyGraph(graph, 2), 2000, 64, 4)
+
+    first, *_, last = np.diff(runs.regret().mean(0), prepend=0)
+    assert last < first / 6
+    with pytest.raises(ValueError, match="prior_std"):
+        bandits.GraphExperiment(
+            bandits.GraphThompson(), graph.with_tables(0 * graph.tables[0]), std=1
+        )
+
+
 class AtRandom(bandits.Policy):
     """It remembers its last joint action and reward."""
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from mojax import bandits
-from mojax.cli import bandit, main
+from mojax.cli import bandit
+from mojax_command import main
 
 SMALL = ["--steps", "5e2", "--trials", "70", "--checkpoints", "5"]
 

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 import mojax
-from mojax.cli import main
+from mojax_command import main
 
 CELLS = "agent,action,power,load\nyaw,none,0,0\nyaw,some,4,5\nyaw,low,2,1\nyaw,full,10,10\n"
 

@@ -2,13 +2,17 @@ import csv
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import mojax
 from mojax import display
-from mojax.cli import main
+from mojax.cli import bandit, identify, solve
+from mojax_command import bandits, graphs, main
+
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(autouse=True)
@@ -88,6 +92,27 @@ def test_bad_input_gets_one_line_and_a_failure(capsys, arguments, message):
     assert raised.value.code
     assert line.startswith("mojax: ")
     assert message in line
+
+
+def test_help_imports_no_library():
+    lines = "import sys, mojax_command", "try: mojax_command.main(['bandit', '-h'])"
+    code = "\n".join([*lines, "finally: print(*sys.modules, file=sys.stderr)"])
+
+    run = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, cwd=ROOT, check=True
+    )
+
+    assert "--identify" in run.stdout
+    assert not {"jax", "numpy", "mojax"} & set(run.stderr.split())
+
+
+def test_each_name_on_offer_has_its_meaning():
+    offered = graphs.SOLVERS, bandits.POLICIES, bandits.INSTANCES, bandits.BUDGETED
+
+    assert offered == tuple(
+        map(tuple, [solve.SOLVERS, bandit.POLICIES, bandit.INSTANCES, identify.BUDGETED])
+    )
+    assert {*graphs.OF_SETS, *graphs.OF_RUNS, "graph"} == set(mojax.plot.__all__)
 
 
 def test_the_module_runs_as_a_program():

@@ -92,7 +92,7 @@ def test_a_factor_column_allows_two_on_one_scope_and_constants(tmp_path):
         ("action_2", "state_2", "`action_2` must both be columns"),
         ("cooling", "noise", "Two columns are named 'noise'"),
         (PAIRS, COLUMNS, "with `objectives` to name the others"),
-        (PAIRS, "Cooling plant\n" + PAIRS, "the header on line 1"),
+        (PAIRS, "Cooling plant\n" + PAIRS, "The header is .*Cooling"),
     ],
     ids=lambda value: value[:20],
 )

@@ -1,7 +1,7 @@
 """`Experiment`: real arms, one observation at a time. Host."""
 
 import functools
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -119,7 +119,7 @@ class Experiment(Driven, Summarised, Exported):
             found = rows.numbers(list(map(rows.column, self._objectives.names)), "")
             arms, rewards = [], []
             for place, label, reward in zip(
-                rows.places, rows.labels(rows.column(arm)), found, strict=True
+                rows.places, rows.cells(rows.column(arm)), found, strict=True
             ):
                 try:
                     arms.append(self._index(label))
@@ -131,19 +131,22 @@ class Experiment(Driven, Summarised, Exported):
         self._record(*read_table(table, read))
 
     @functools.cached_property
-    def _indices(self) -> dict[Hashable, int]:
-        """Has each name as it is and, where that is no other's, as a table may hold it."""
-        loose: dict[Hashable, list[int]] = {}
+    def _indices(self) -> dict[Hashable, list[int]]:
+        """Has each name as it is, and as a table may hold it."""
+        known: dict[Hashable, list[int]] = {}
         for index, name in enumerate(self._names):
-            loose.setdefault(_loosely(name), []).append(index)
-        known = {key: found[0] for key, found in loose.items() if len(found) == 1}
-        return known | {name: index for index, name in enumerate(self._names)}
+            for key in _spellings(name):
+                known.setdefault(key, []).append(index)
+        return known
 
     def _index(self, arm: Any) -> int:
         arm = arm.item() if hasattr(arm, "item") and not np.ndim(arm) else arm
-        for key in (arm, _loosely(arm)) if isinstance(arm, Hashable) else ():
-            if key in self._indices:
-                return self._indices[key]
+        for key in _spellings(arm) if isinstance(arm, Hashable) else iter([]):
+            if len(found := self._indices.get(key, ())) == 1:
+                # As texts, "3.1" and "3.10" differ.
+                are_texts = isinstance(arm, str) and isinstance(self._names[found[0]], str)
+                if key[0] != "number" or not are_texts:
+                    return found[0]
         raise ValueError(f"No arm is {arm!r}; the arms are {listed(self._names)}.")
 
     def _name(self, arm: int) -> Hashable:
@@ -190,10 +193,11 @@ def _no_reward(*_: Any) -> Any:
     raise NotImplementedError("The rewards of a real experiment are told.")
 
 
-def _loosely(name: Any) -> Hashable:
-    """An export puts an apostrophe before a name that looks like a formula."""
-    label = as_label(str(name).removeprefix("'"))
-    return fold(label) if isinstance(label, str) else label
+def _spellings(name: Any) -> Iterator[tuple[str, Hashable]]:
+    yield "same", name
+    text = str(name).removeprefix("'")  # which an export puts before what looks like a formula
+    yield "text", fold(text)
+    yield "number", as_label(text)
 
 
 def _fields(experiment: Experiment) -> dict[str, Any]:

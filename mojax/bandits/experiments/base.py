@@ -34,26 +34,39 @@ class Driven(archive.Saveable):
         self.use(policy)
 
     def use(self, policy: Any) -> None:
-        """Sets the policy. Files hold no code, so after `load` give one of your own again."""
+        """Changes the policy, which then learns from the history.
+
+        Pending pulls are forgotten, and can still be told.
+
+        Files hold no code, so a loaded experiment that had a policy of your own needs the same one
+        again. It then goes on exactly where it was.
+        """
         check_policy(policy, PLAYING)
         if is_ours(policy) and hasattr(policy, "check_size"):
             policy.check_size(self._spec.num_arms)
         steps = Steps(policy, jax.random.key(self._seed))
         state = steps.call("init", self._spec)
-        if self._state is not None:
-            (blank, tree), leaves = jax.tree.flatten(state), jax.tree.leaves(self._state)
-            if [(x.shape, x.dtype) for x in blank] != [(x.shape, x.dtype) for x in leaves]:
-                raise ValueError(
-                    f"{policy!r} keeps another state than this experiment has. To change the kind "
-                    "of policy, start a new experiment and replay the history."
+        if getattr(self, "policy", policy) is None:
+            state = self._take_over(steps, state)
+        else:
+            if self._arms:
+                state = steps.replay(
+                    self._num_draws, state, *map(np.array, (self._arms, self._rewards))
                 )
-            state = jax.tree.unflatten(tree, leaves)
-            choice = jax.tree.structure(steps.ask(0, state, self._count_pending())[1])
-            for arm, waiting in self._pending.items():
-                self._pending[arm] = collections.deque(
-                    jax.tree.unflatten(choice, jax.tree.leaves(x)) for x in waiting
-                )
-        self.policy, self._steps, self._state = policy, steps, state
+            self._pending, self._num_draws = {}, self._num_draws + len(self._arms)
+        self.policy: Any = policy
+        self._steps, self._state = steps, state
+
+    def _take_over(self, steps: Steps, blank: Any) -> Any:
+        """Gives the saved leaves the policy's own classes again."""
+        leaves, tree = jax.tree.flatten(blank)
+        if [(x.shape, x.dtype) for x in leaves] != [(x.shape, x.dtype) for x in self._state]:
+            raise ValueError("This policy keeps another state than the one that was saved.")
+        state = jax.tree.unflatten(tree, self._state)
+        choice = jax.tree.structure(steps.ask(0, state, self._count_pending())[1])
+        for arm, waiting in self._pending.items():
+            self._pending[arm] = collections.deque(jax.tree.unflatten(choice, x) for x in waiting)
+        return state
 
     @property
     def state(self) -> Any:

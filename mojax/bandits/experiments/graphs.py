@@ -11,6 +11,8 @@ import mojax.archive as archive
 from mojax.bandits import checks
 from mojax.bandits.experiments.base import Driven
 from mojax.bandits.teams.noisy import spec_of
+from mojax.bandits.teams.spec import entries_of
+from mojax.bandits.teams.thompson import GraphThompson
 from mojax.graphs.graph import Graph, payoff
 
 
@@ -27,6 +29,13 @@ class GraphExperiment(Driven):
 
     def __init__(self, policy: Any, graph: Graph, *, std: ArrayLike, seed: int = 0) -> None:
         spec = spec_of(graph, std)
+        entries = entries_of(graph.tables)
+        is_blank = not np.ptp(entries[np.isfinite(entries).all(1)], axis=0).all()
+        if is_blank and isinstance(policy, GraphThompson) and policy.prior_std is None:
+            raise ValueError(
+                "The graph's entries have no range to take a prior from. Give the policy a "
+                "`prior_mean` and a `prior_std` that cover any payoff that a factor may have."
+            )
         archive.check(graph.labels)
         super().__init__(policy, spec, seed)
 

@@ -7,12 +7,13 @@ import numpy as np
 from jax.sharding import Mesh
 
 from mojax.archive import Saveable, saved
-from mojax.arrays import namespace
+from mojax.arrays import is_traced, namespace
 from mojax.bandits import checks, metrics
 from mojax.bandits.arms import Arms
 from mojax.bandits.driver.hoist import IDENTIFYING, Verdict
 from mojax.bandits.driver.launch import MAX_TRIALS, Job, launch
 from mojax.bandits.driver.until_done import NEVER, UntilDone, to_the_end
+from mojax.bandits.environment import blurs
 from mojax.bandits.identification.rule import Rule
 from mojax.display import Columns, Exported, Lines, Summarised, counted
 from mojax.objectives import Objectives
@@ -118,6 +119,12 @@ def identify(
         job, key, rule, arms, num_trials, record=Verdict(), mesh=mesh, progress=progress
     )
     found, stopped = (leaf[:, 0] for leaf in verdict)
+    is_single = is_traced(trials) and not is_traced(arms) and not jax.enable_x64.value
+    if is_single and blurs(np.abs(arms.means).max(0) / 100, np.asarray(arms.spec.unit)):
+        raise ValueError(
+            "In float32 these means would drown their noise. Subtract a constant from them, "
+            "or trace under jax.enable_x64()."
+        )
     valid, tolerance = trials.fault < 0, getattr(rule, "tolerance", None)
     tolerance = np.zeros(arms.spec.num_objectives) + (0 if tolerance is None else tolerance)
     return Identified(

@@ -43,7 +43,9 @@ def in_units(averages: Averages, arms: Any = slice(None)) -> jax.Array:
 
 
 def deviations(spec: Any) -> jax.Array:
-    return jnp.where(spec.scale > 0, spec.scale / 2, 1e-6 * jnp.where(spec.unit > 0, spec.unit, 1))
+    return jnp.where(
+        spec.scale > 0, spec.scale / 2, jnp.where(spec.unit > 0, 1e-6 * spec.unit, 1e-15)
+    )
 
 
 def most(first: Any, second: Any) -> jax.Array:

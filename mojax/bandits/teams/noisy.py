@@ -103,7 +103,8 @@ class NoisyGraph(Environment):
         return (self.graph.num_agents,), (self.graph.num_factors, self.graph.num_objectives)
 
     def needs_float64(self) -> bool:
-        return blurs(np.abs(self.spec.middle), self.spec.reach)
+        sizes = np.abs(self.spec.middle) + self.spec.reach
+        return blurs(sizes, self.spec.reach) or blurs(sizes / 100, np.asarray(self.spec.std))
 
     def check(self, tally: Any, fault: Any, steps: Any) -> None:
         if fault.max() >= 0:

@@ -107,12 +107,11 @@ class GraphThompson(Policy):
     def update(self, state: Posterior, choice: Choice, reward: ArrayLike) -> Posterior:
         spec = state.spec
         is_seen, seen = spec.spread(jnp.asarray(choice.arm, jnp.int32), jnp.asarray(reward, float))
-        total = state.variances + (spec.std / spec.reach) ** 2
-        gain = jnp.where(
-            is_seen[:, None] & (total > 0), state.variances / jnp.where(total > 0, total, 1), 0
-        )
+        noise = (spec.std / spec.reach) ** 2
+        is_new = is_seen[:, None] & (state.variances + noise > 0)
+        gain = jnp.where(is_new, state.variances / jnp.where(is_new, state.variances + noise, 1), 0)
         change = gain * ((seen - state.means) - state.lost) + state.lost
         means = state.means + change
-        return Posterior(
-            spec, means, change - (means - state.means), state.variances - gain * state.variances
-        )
+        # Not `1 - gain` times the variance, which a vague prior would round to 0.
+        variances = jnp.where(is_new, gain * noise, state.variances)
+        return Posterior(spec, means, change - (means - state.means), variances)

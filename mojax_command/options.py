@@ -2,6 +2,9 @@
 
 import argparse
 from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+
+RESULTS, PICTURES = (".csv", ".json", ".npz"), (".png", ".svg", ".pdf")
 
 
 def numbers(text: str) -> list[float]:
@@ -57,3 +60,12 @@ def one_of(known: Collection[str]) -> Callable[[str], list[str]]:
         return names
 
     return read
+
+
+def declare_outputs(
+    parser: argparse.ArgumentParser, what: str, suffixes: Collection[str] = RESULTS
+) -> None:
+    text = f"write {what}: {', '.join(suffixes)}; may be repeated"
+    parser.add_argument(
+        "-o", "--output", type=Path, action="append", default=[], metavar="FILE", help=text
+    )
