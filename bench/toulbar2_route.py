@@ -29,7 +29,11 @@ def solve(task):
         network.AddVariables(num_agents, "x", 0, stacks[0][1].shape[1] - 1)
         for (scopes, tables), allowed in zip(stacks, finite, strict=True):
             costs = np.where(tables[..., 0] > -np.inf, -(allowed @ weight), top)
-            network.AddFunctions(scopes[:, 0] if scopes.shape[1] == 1 else scopes, costs)
+            if scopes.shape[1] <= 3:
+                network.AddFunctions(scopes[:, 0] if scopes.shape[1] == 1 else scopes, costs)
+                continue
+            for scope, table in zip(scopes.tolist(), costs, strict=True):
+                network.AddFunction(scope, table.ravel().tolist())
         action = np.array(network.Solve()[0])
         payoffs.append(sum(t[np.arange(len(s)), *action[s].T].sum(0) for s, t in stacks))
     return payoffs

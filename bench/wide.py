@@ -44,6 +44,7 @@ def _best_of_theirs(stacks, rtol, limit):
     context = multiprocessing.get_context("forkserver")
     (receiver, sender), best = context.Pipe(False), (limit, None)
     (process := context.Process(target=_theirs, args=(stacks, rtol, sender))).start()
+    sender.close()  # so that a crash is an error here, and not a slow run
     for _ in range(2):
         receiver.recv()
         if not receiver.poll(best[0]):
@@ -56,7 +57,7 @@ def _best_of_theirs(stacks, rtol, limit):
 
 
 def families():
-    multiprocessing.set_forkserver_preload(["bench.wide"])
+    multiprocessing.set_forkserver_preload(["bench.coverage_sets"])
     print("family, agents, solver, vectors: first call, later, toulbar2 route, ratio")
     for name in os.environ.get("FAMILIES", ",".join(FAMILIES)).split(","):
         make, *sizes = FAMILIES[name]

@@ -141,7 +141,8 @@ class Experiment(Driven, Summarised, Exported):
 
     def _index(self, arm: Any) -> int:
         arm = arm.item() if hasattr(arm, "item") and not np.ndim(arm) else arm
-        for key in _spellings(arm) if isinstance(arm, Hashable) else iter([]):
+        keys = list(_spellings(arm)) if isinstance(arm, Hashable) else []
+        for key in keys:
             if len(found := self._indices.get(key, ())) == 1:
                 # As texts, "3.1" and "3.10" differ.
                 are_texts = isinstance(arm, str) and isinstance(self._names[found[0]], str)
