@@ -42,9 +42,9 @@ def dense(size):
     return _fill(itertools.combinations(range(size), 2))
 
 
-def landscape(size, arity, num_objectives=3):
+def landscape(size, arity, num_objectives=3, seed=7):
     """As an rMNK landscape with K = arity - 1, and independent objectives."""
-    rng = np.random.default_rng(7)
+    rng = np.random.default_rng(seed)
     scopes = (
         [k, *(k + 1 + rng.choice(size - 1, arity - 1, replace=False)) % size] for k in range(size)
     )

@@ -200,7 +200,9 @@ def commands():
         options = {"cwd": folder, "check": True, "capture_output": True}
         runs = {"import mojax": [sys.executable, "-c", "import mojax"]}
         for name, words in (runs | {f"mojax {x}": [command, *x.split()] for x in lines}).items():
-            print(f"{name}: {timed(subprocess.run, words, **options)[0]:.2f} s")
+            options["env"] = os.environ | {"XDG_CACHE_HOME": tempfile.mkdtemp(dir=folder)}
+            first, again = (timed(subprocess.run, words, **options)[0] for _ in range(2))
+            print(f"{name}: {first:.2f} s, and again {again:.2f} s")
 
 
 def _first_call():
@@ -208,7 +210,8 @@ def _first_call():
 
 
 def _huge():
-    seconds, ccs = timed(from_tables, None, landscape(100, 2, 4), 0.0)
+    """The first seed whose set has 20,000 vectors."""
+    seconds, ccs = timed(from_tables, None, landscape(100, 2, 4, seed=13), 0.0)
     return f"{len(ccs):,} vectors, {ccs.status}, {seconds:.1f} s"
 
 

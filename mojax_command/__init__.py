@@ -1,7 +1,9 @@
 """The `mojax` command. It lies outside the library, so that help and slips need not import JAX."""
 
 import argparse
+import contextlib
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +18,18 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"mojax: {message}. See `{self.prog} --help`.\n")
 
 
+def _keep_compiled_programs() -> None:
+    """Has JAX keep them between runs, unless the user's own settings say otherwise."""
+    import platformdirs
+
+    folder = platformdirs.user_cache_path("mojax")
+    with contextlib.suppress(OSError):  # without a cache, a run is only slower
+        if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+            os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="mojax", description="Decisions with several objectives.")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -28,6 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     if rest:
         arguments.files += map(Path, rest)
+    if argv is None:  # a process of its own
+        _keep_compiled_programs()
     try:
         return importlib.import_module(f"mojax.cli.{arguments.command}").run(arguments)
     except KeyboardInterrupt:

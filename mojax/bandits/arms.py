@@ -41,10 +41,8 @@ class Arms(Environment):
 
     def begin(self) -> tuple[jax.Array, jax.Array]:
         """The tally is the pulls [arm]. A fault is an arm whose mean or reward is not allowed."""
-        allowed, arms = (
-            jax.vmap(self.spec.admits)(self.oriented_means),
-            jnp.arange(len(self.means), dtype=jnp.int32),
-        )
+        allowed = jax.vmap(self.spec.admits)(self.oriented_means)
+        arms = jnp.arange(len(self.means), dtype=jnp.int32)
         return jnp.zeros(len(arms), jnp.int32), jnp.where(allowed, -1, arms).max()
 
     def play(self, key: jax.Array, choice: Any, tally: Any) -> tuple[jax.Array, Any, jax.Array]:

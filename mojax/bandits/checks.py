@@ -53,6 +53,16 @@ def means(value: Any, *condition: Any) -> Any:
     return array
 
 
+def weights(value: Any) -> Any:
+    """Returns one weight or several as [weight, objective]."""
+    array = numbers("weights", value, "at least 0", lambda x: x >= 0)
+    if array.ndim not in (1, 2) or not array.size:
+        raise ValueError(f"`weights` must be [weight, objective]; got shape {array.shape}.")
+    array = array.reshape(-1, array.shape[-1])
+    numbers("weights", array.sum(1), "above 0 in some objective", lambda x: x > 0)
+    return array
+
+
 def fitted(name: str, array: Any, shape: tuple[int, ...]) -> Any:
     """Returns `array` broadcast to `shape`."""
     try:

@@ -125,10 +125,8 @@ class GeneralizedGini(Policy):
         """
         from scipy.optimize import linprog
 
-        means, weights = (
-            self.comparable(arms.spec, arms.oriented_means),
-            self.weights_for(arms.spec),
-        )
+        means = self.comparable(arms.spec, arms.oriented_means)
+        weights = self.weights_for(arms.spec)
         (count, size), counts = means.shape, np.asarray(pulls, float)
         # The average is the least over all orders of the weights: the dual of an assignment.
         pairs = np.hstack([np.repeat(np.eye(size), size, 0), np.tile(np.eye(size), (size, 1))])

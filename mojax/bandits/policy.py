@@ -36,10 +36,8 @@ class Policy:
             return
         declared = inspect.get_annotations(cls)
         for name, kind in declared.items():
-            default, words = (
-                vars(cls).get(name, dataclasses.MISSING),
-                set(re.findall(r"\w+", str(kind))),
-            )
+            default = vars(cls).get(name, dataclasses.MISSING)
+            words = set(re.findall(r"\w+", str(kind)))
             is_fixed = words & {"Literal", "Callable"} or (
                 words & {"int", "bool", "str"} and not words & {"float", "Array"}
             )

@@ -45,15 +45,8 @@ class ScalarizedUCB1(Policy):
         checks.one_of("scalarization", self.scalarization, "linear", "chebyshev")
         checks.parameter(self, "exploration", "at least 0", lambda x: x >= 0)
         if self.weights is not None:
-            weights = checks.numbers("weights", self.weights, "at least 0", lambda x: x >= 0)
-            if weights.ndim not in (1, 2) or not weights.size:
-                raise ValueError(
-                    f"`weights` must be [weight, objective]; got shape {weights.shape}."
-                )
-            weights = weights.reshape(-1, weights.shape[-1])
-            checks.count("len(weights)", len(weights), MAX_WEIGHTS)
-            checks.numbers("weights", weights.sum(1), "above 0 in some objective", lambda x: x > 0)
-            vars(self)["weights"] = weights
+            vars(self)["weights"] = checks.weights(self.weights)
+            checks.count("len(weights)", len(self.weights), MAX_WEIGHTS)
         if self.reference is not None:
             if self.scalarization == "linear":
                 raise ValueError('`reference` applies only to scalarization="chebyshev".')

@@ -62,10 +62,8 @@ class Readings(NamedTuple):
 
 def _start(fixed: Fixed, inputs: jax.Array, warm_start: Any, dtype: Any) -> Run:
     size = len(Orders._fields)
-    orders, lanes_last = (
-        Orders(*inputs[:size]),
-        jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), warm_start),
-    )
+    orders = Orders(*inputs[:size])
+    lanes_last = jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), warm_start)
     tables = fixed.tables
     if len(fixed.cells) > 1:
         tables = jax.tree.map(lambda leaf: leaf[..., orders.graph.astype(jnp.int32)], tables)

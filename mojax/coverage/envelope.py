@@ -21,6 +21,7 @@ from mojax.sets.hull import Corners
 
 NEARLY_EXACT = 1e-6  # of the objectives' ranges: from here, corners are solved in full
 NOISE_ALLOWED = 16  # a gap of this many times the payoffs' own rounding is closed
+MIN_INHERITED = 512  # corners
 
 
 class Certificate(NamedTuple):
@@ -49,6 +50,7 @@ class Envelope:
         atol: np.ndarray,
         rtol: float,
         interpolates: bool = True,
+        earlier: "Envelope | None" = None,
     ) -> None:
         self._solves, self._starts, self._sizes = solves, corners.starts, corners.sizes
         self.frame, self._resolution = Frame.around(payoffs, resolution), resolution
@@ -70,12 +72,33 @@ class Envelope:
         self.mixture = Mixture(
             np.repeat(np.maximum(self.rows, 0)[:, None], self.weights.shape[1], 1), shares
         )
+        self._is_settled = np.zeros(len(self.value), bool)
         if interpolates:
+            self._inherit(earlier)
             self.bound_unsolved()
 
     def bound_unsolved(self) -> None:
         """A solve that was cut short may have a worse bound than its neighbours give."""
-        self._interpolate(np.flatnonzero((self.upper == np.inf) | (self._slack == np.inf)))
+        is_unsolved = (self.upper == np.inf) | (self._slack == np.inf)
+        self._interpolate(np.flatnonzero(is_unsolved & ~self._is_settled))
+        self._is_settled[:] = True
+
+    def _inherit(self, earlier: "Envelope | None") -> None:
+        """Most corners outlast a round. One that its neighbours closed needs no new program."""
+        sources = (
+            np.flatnonzero(earlier.closed & (earlier.rows < 0)) if earlier else np.empty(0, int)
+        )
+        if earlier is None or len(sources) < MIN_INHERITED:
+            return
+        corners = np.flatnonzero(self.rows < 0)
+        old, new = (
+            self.frame.place(x)[0] for x in (earlier.weights[sources], self.weights[corners])
+        )
+        tree = KDTree(old, balanced_tree=False, compact_nodes=False)
+        distances, nearest = tree.query(new, distance_upper_bound=1e-10)
+        corners, sources = corners[distances < np.inf], sources[nearest[distances < np.inf]]
+        self._lower_to(corners, Mixture(*(part[sources] for part in earlier.mixture)))
+        self._is_settled[corners] = self.closed[corners]
 
     @property
     def gaps(self) -> np.ndarray:
@@ -136,6 +159,7 @@ class Envelope:
         if not refine:
             return float(self.gaps.max())
         twin = copy.copy(self)
+        twin._is_settled = self._is_settled.copy()
         twin.upper, twin._rounding, twin.mixture = copy.deepcopy(
             (self.upper, self._rounding, self.mixture)
         )
@@ -176,6 +200,9 @@ class Envelope:
         if not len(corners) or not self._solves.bounded:
             return
         mixture = self._solves.mix(self.weights[corners], self.frame, exhaustive=exhaustive)
+        self._lower_to(corners, mixture)
+
+    def _lower_to(self, corners: np.ndarray, mixture: Mixture) -> None:
         upper, rounding = self._solves.bound(self.weights[corners], mixture, self.frame)
         better = upper < self.upper[corners]
         corners = corners[better]

@@ -5,13 +5,16 @@ solves a linear program with a row for each objective: the dual of the paper's p
 All the programs are pivoted together, each over the solved weights near its own.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from mojax.parallel import num_cores
+
 ALL_PAIRS = 2**15  # up to this many pairs of a query and a solved weight, all are considered
-BLOCK = 2**21  # entries of the programs that are held at once
+BLOCK = 2**18  # entries of the programs that a thread holds at once
 
 
 class Mixture(NamedTuple):
@@ -27,21 +30,22 @@ def best_mixture(
     Queries and points each sum to 1. The first points are the extreme weights, in order, and
     their costs are finite.
     """
-    size = queries.shape[1]
-    if exhaustive or len(queries) * len(points) <= ALL_PAIRS:
-        candidates = np.broadcast_to(np.arange(len(points)), (len(queries), len(points)))
-    else:
-        extremes = np.broadcast_to(np.arange(size), queries.shape)
-        candidates = np.hstack([extremes, _nearest_on_face(queries, points, costs, 3 * size)])
-
+    size, is_whole = queries.shape[1], exhaustive or len(queries) * len(points) <= ALL_PAIRS
+    nearest = None if is_whole else _nearest_on_face(queries, points, costs, 3 * size)
     rows, shares = np.empty(queries.shape, np.int64), np.empty(queries.shape)
-    step = max(BLOCK // (candidates.shape[1] * size), 1)
-    for start in range(0, len(queries), step):
+    step = max(BLOCK // (size * (len(points) if is_whole else 4 * size)), 1)
+
+    def solve(start: int) -> None:
         part = slice(start, start + step)
-        basis, shares[part] = _simplex(
-            queries[part], points.T[:, candidates[part]], costs[candidates[part]]
-        )
-        rows[part] = np.take_along_axis(candidates[part], basis, 1)
+        shared = np.arange(len(points) if nearest is None else size)
+        candidates = np.broadcast_to(shared, (len(queries[part]), len(shared)))
+        if nearest is not None:
+            candidates = np.hstack([candidates, nearest[part]])
+        basis, shares[part] = _simplex(queries[part], points.T[:, candidates], costs[candidates])
+        rows[part] = np.take_along_axis(candidates, basis, 1)
+
+    with ThreadPoolExecutor(num_cores()) as pool:
+        list((pool.map if len(queries) > 2 * step else map)(solve, range(0, len(queries), step)))
     return Mixture(rows, shares)
 
 
@@ -55,7 +59,7 @@ def _nearest_on_face(
     for face in np.unique(faces):
         pool = np.flatnonzero((supports & ~face == 0) & (costs < np.inf))
         _, found = KDTree(points[pool], balanced_tree=False, compact_nodes=False).query(
-            queries[faces == face], count
+            queries[faces == face], count, workers=num_cores() if len(queries) > 4096 else 1
         )
         nearest[faces == face] = pool[np.minimum(found, len(pool) - 1)].reshape(-1, count)
     return nearest

@@ -1,6 +1,6 @@
 """`LinearSupport`: ask for weights, tell what any oracle found there. Host."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -9,16 +9,13 @@ from scipy.spatial import KDTree
 
 from mojax.archive import Saveable, declare
 from mojax.arrays import as_bytes
+from mojax.coverage.answers import list_solutions, normalise, per_weight, reconcile
 from mojax.coverage.result import Coverage, Status, best_first, converged_message, summarise
 from mojax.coverage.search import Search
 from mojax.coverage.solves import Solves
-from mojax.objectives import Choice, Objectives, check_weights, declare_objectives
-from mojax.sets.frame import EPS
-from mojax.sets.lookups import best_rows
+from mojax.objectives import Choice, Objectives, declare_objectives
 from mojax.sets.region import Region
 
-# Two answers may disagree by this much of their size: an oracle sums many terms.
-DISAGREEMENT = 1024 * EPS
 FLOAT32_ROUNDING = 16 * float(np.finfo(np.float32).eps)
 
 
@@ -86,7 +83,7 @@ class LinearSupport(Saveable):
         """Takes back weights that were handed out, by default all, so that `ask` may offer them."""
         rows = np.array(list(self._pending), np.int64)
         if weights is not None:
-            rows = self._match_pending(self._normalise(weights)[0])
+            rows = self._match_pending(normalise(weights, self._size)[0])
         self._set_slack(rows[rows >= 0], np.inf)
         self._pending.difference_update(rows.tolist())
 
@@ -110,7 +107,7 @@ class LinearSupport(Saveable):
                 of float32 get an allowance without this.
         """
         single = np.ndim(weights) == 1
-        unit, norms = self._normalise(weights)
+        unit, norms = normalise(weights, self._size)
         count = len(unit)
         found = np.array(payoffs, np.float64)
         if found.shape != np.shape(weights) and (count or found.size):
@@ -123,7 +120,7 @@ class LinearSupport(Saveable):
                 f"The oracle returned {found[index]} at weight {unit[index]}; a payoff must be "
                 "finite, with no NaN. Leave untold a weight that the oracle cannot solve."
             )
-        kept = _list_solutions(solutions, count, single)
+        kept = list_solutions(solutions, count, single)
         if upper is None and self._oracle == "bounded":
             raise ValueError("A bounded oracle must give `upper`, a bound at each weight.")
         if not count:
@@ -131,12 +128,13 @@ class LinearSupport(Saveable):
 
         found *= self._objectives.signs
         values = (unit * found).sum(1)
-        bounds = values if upper is None else _per_weight("upper", upper, count, -np.inf) / norms
-        allowance = _per_weight("rounding", rounding, count, 0) / norms
+        bounds = values if upper is None else per_weight("upper", upper, count, -np.inf) / norms
+        allowance = per_weight("rounding", rounding, count, 0) / norms
         in_float32 = any(getattr(x, "dtype", None) == np.float32 for x in (weights, payoffs, upper))
         relative = FLOAT32_ROUNDING if in_float32 else 0.0
         allowance += relative * (unit * np.abs(found)).sum(1)
-        bounds = self._reconcile(unit, found, bounds + allowance, relative)
+        signs = None if self._oracle == "heuristic" else self._objectives.signs
+        bounds = reconcile(self._search, signs, unit, found, bounds + allowance, relative)
 
         asked = self._match_pending(unit)
         self._pending.difference_update(asked.tolist())
@@ -210,52 +208,13 @@ class LinearSupport(Saveable):
     def _load(cls, objectives: Objectives, solves: Solves, **saved: Any) -> "LinearSupport":
         """Whoever had the pending weights may be gone, so they can be told, or asked for again."""
         ols = cls(len(objectives.names), saved["oracle"], atol=saved["atol"], rtol=saved["rtol"])
-        ols._objectives, ols._rows, ols._num_solves = (
-            objectives,
-            _number_rows(solves),
-            saved["num_solves"],
-        )
+        ols._objectives = objectives
+        ols._rows = _number_rows(solves)
+        ols._num_solves = saved["num_solves"]
         ols._search.solves = solves
         ols._search.add(saved["payoffs"] * objectives.signs, saved["solutions"])
         ols._set_slack(saved["pending"], np.inf)
         return ols
-
-    def _normalise(self, weights: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        array = check_weights(weights, self._size)
-        if array.ndim > 2 or not array.any(-1).all():
-            raise ValueError("Expected weights [batch, objective], none of them all zero.")
-        array = array.reshape(-1, self._size)
-        norms = array.sum(1)
-        norms[np.abs(norms - 1) <= 2 * self._size * EPS] = 1  # what `ask` gave stays bit for bit
-        return array / norms[:, None], norms
-
-    def _reconcile(
-        self, weights: np.ndarray, payoffs: np.ndarray, upper: np.ndarray, relative: float
-    ) -> np.ndarray:
-        """Raises all bounds to the best known values, or refuses if that is more than rounding."""
-        solves, everything = self._search.solves, np.vstack([self._search.payoffs, payoffs])
-        allowed = DISAGREEMENT * np.abs(everything).max(0)
-        raised = []
-        for points, bounds, vectors in (
-            (weights, upper, everything),
-            (solves.weights, solves.upper, payoffs),
-        ):
-            best, values = best_rows(points, vectors)
-            excess = (
-                values - bounds - (points * (allowed + relative * np.abs(vectors[best]))).sum(1)
-            )
-            if self._oracle != "heuristic" and excess.max() > 0:
-                at = excess.argmax()
-                better = vectors[best[at]] * self._objectives.signs
-                raise ValueError(
-                    f"The oracle contradicts itself: at weight {points[at]} it put the optimum at "
-                    f"{bounds[at]!s} at most, but the payoff {better} is worth {values[at]!s} "
-                    "there. Pass `rounding` if its precision is limited, or declare it 'bounded' "
-                    "or 'heuristic'."
-                )
-            raised.append(np.maximum(bounds, values))
-        self._search.solves = solves._replace(upper=raised[1])
-        return raised[0]
 
     def _rows_of(self, weights: np.ndarray) -> np.ndarray:
         keys = as_bytes(weights).tolist()
@@ -291,27 +250,3 @@ declare(LinearSupport, LinearSupport._saved_fields, LinearSupport._load)
 
 def _number_rows(solves: Solves) -> dict[bytes, int]:
     return {key: row for row, key in enumerate(as_bytes(solves.weights).tolist())}
-
-
-def _list_solutions(solutions: Any, count: int, single: bool) -> list[Any]:
-    if isinstance(solutions, np.ndarray):
-        solutions = solutions.copy()  # the caller may fill the same array again
-    if solutions is None or single:
-        return [solutions] * count
-    if isinstance(solutions, Mapping | str):
-        raise ValueError(
-            f"`solutions` must list one object for each weight; got a {type(solutions).__name__}."
-        )
-    kept = list(solutions)
-    if len(kept) != count:
-        raise ValueError(f"Got {count} weights but {len(kept)} solutions.")
-    return kept
-
-
-def _per_weight(name: str, values: ArrayLike, count: int, least: float) -> np.ndarray:
-    array = np.asarray(values, np.float64)
-    if array.shape not in ((), (count,)):
-        raise ValueError(f"Got {count} weights but `{name}` of shape {array.shape}.")
-    if not ((array >= least) & (array > -np.inf)).all():
-        raise ValueError(f"`{name}` must hold no NaN, -inf or number below {least}; got {array}.")
-    return np.broadcast_to(array, count)

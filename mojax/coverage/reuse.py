@@ -61,10 +61,8 @@ class WarmStarts:
         """Returns warm starts [lane, ...] for the `wanted` lanes' jobs; the others are cold."""
         blends = [np.tile(cold, (len(jobs), *[1] * cold.ndim)) for cold in self._cold]
         if self.capacity:
-            rows, shares = (
-                mixture.rows[jobs[wanted]],
-                mixture.shares[jobs[wanted]].astype(np.float32),
-            )
+            rows = mixture.rows[jobs[wanted]]
+            shares = mixture.shares[jobs[wanted]].astype(np.float32)
             for blend, leaf in zip(blends, self._leaves, strict=True):
                 blend[wanted] = np.einsum("li,li...->l...", shares, leaf[rows])
         return jax.tree.unflatten(self._tree, blends)

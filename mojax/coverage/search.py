@@ -98,6 +98,7 @@ class Search:
                 self.atol,
                 self.rtol,
                 self.interpolates,
+                self._view[2] if self._view else None,
             )
             self._view = vectors, solves, envelope
         return self._view[2]

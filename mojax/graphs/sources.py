@@ -13,6 +13,8 @@ from mojax.graphs.graph import Graph
 from mojax.graphs.structure import MAX_ARITY, check_size
 from mojax.objectives import Choice
 
+BLOCK = 2**12  # cells whose payoffs are held as Python objects
+
 
 def from_functions(
     actions: Iterable[Actions] | Mapping[Any, Actions],
@@ -63,15 +65,31 @@ def from_functions(
 
 
 def _cell_by_cell(function: Callable[..., Any], choices: list[Sequence[Any]]) -> np.ndarray:
-    table = np.empty((0, 0))
-    for index, cell in enumerate(itertools.product(*choices)):
-        payoff = function(*cell)
-        if payoff is None or (index and np.size(payoff) != table.shape[1]) or np.ndim(payoff) > 1:
-            raise ValueError(f"Expected a number for each objective at {cell}; got {payoff!r}.")
-        if not index:
-            table = np.empty((math.prod(map(len, choices)), np.size(payoff)))
-        table[index] = payoff
-    return table.reshape(*map(len, choices), -1)
+    cells, blocks = itertools.product(*choices), list[np.ndarray]()
+    while some := list(itertools.islice(cells, BLOCK)):
+        payoffs = list(itertools.starmap(function, some))
+        try:
+            block = np.array(payoffs, float)
+            is_valid = block.ndim <= 2 and not np.isnan(block).any()
+            is_valid &= not blocks or block.shape[1:] == blocks[0].shape[1:]
+        except (TypeError, ValueError):
+            is_valid = False
+        if not is_valid:
+            first = blocks[0][0] if blocks else payoffs[0]
+            at = next((k for k, x in enumerate(payoffs) if not _is_like(x, first)), 0)
+            raise ValueError(
+                f"Expected a number for each objective at {some[at]}; got {payoffs[at]!r}."
+            )
+        check_size(num_cells=math.prod(map(len, choices)), num_objectives=block[0].size)
+        blocks.append(block)
+    return np.concatenate(blocks).reshape(*map(len, choices), -1)
+
+
+def _is_like(payoff: Any, first: Any) -> bool:
+    array = np.array(payoff, object)
+    return array.shape == np.array(first, object).shape and all(
+        isinstance(x, Real) and x == x for x in array.flat
+    )
 
 
 def _at_once(function: Callable[..., Any], choices: list[Sequence[Any]]) -> np.ndarray:

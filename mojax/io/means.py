@@ -80,10 +80,8 @@ def _named(header: list[str] | None, objectives: Sequence[str]) -> list[int]:
 
 def _unlabelled(header: list[str] | None, body: list[Row]) -> list[int]:
     """Returns the columns that hold no labels."""
-    columns, names = (
-        list(zip(*(cells for _, cells in body), strict=True)),
-        list(map(fold, header or ())),
-    )
+    columns = list(zip(*(cells for _, cells in body), strict=True))
+    names = list(map(fold, header or ()))
     labels = {at for at, name in enumerate(names) if name in LABELS and (name or not at)}
     kept = [
         at

@@ -40,10 +40,8 @@ def best_subset(
     """Takes centred payoffs that are each best somewhere, and their corner `weights`."""
     if count >= len(payoffs):
         return np.arange(len(payoffs))
-    losses, points = (
-        _Losses(payoffs, region, scale),
-        np.column_stack([payoffs, np.ones(len(payoffs))]),
-    )
+    losses = _Losses(payoffs, region, scale)
+    points = np.column_stack([payoffs, np.ones(len(payoffs))])
     if math.comb(len(payoffs), count) * count <= MAX_LISTED:
         return _try_all(losses, points, count)
     rng = np.random.default_rng(0)

@@ -22,6 +22,11 @@ def expected_corners(num_agents: int, num_objectives: int) -> float:
     return math.prod(1 + num_agents / (1.5 * k) for k in range(1, num_objectives))
 
 
+def _work_per_cell(structure: Structure) -> float:
+    """Elimination tries each of an agent's actions at each cell. The constants are for two."""
+    return max(float(structure.num_actions.mean()) / 2, 1)
+
+
 @functools.lru_cache(maxsize=16)
 def choose_solver(structure: Structure, num_solves: float) -> Solver:
     """Returns elimination if it is cheap, else search, unless the tables are too large for it."""
@@ -30,7 +35,7 @@ def choose_solver(structure: Structure, num_solves: float) -> Solver:
     if num_solves < 8:  # there is time to look for good orders, and no solves to pay for compiling
         is_cheap = find_order(layout, 8 * cheap).complete
     else:
-        is_cheap = is_narrow(layout, cheap)
+        is_cheap = is_narrow(layout, int(cheap / _work_per_cell(structure)))
     solvers = [BranchAndBound(), VariableElimination()]
     for solver in solvers[::-1] if is_cheap else solvers:
         try:
@@ -48,4 +53,9 @@ def steps_to_match_elimination(structure: Structure) -> float:
         cells = VariableElimination().plan(structure).choices_size
     except TooWideError:
         return math.inf
-    return ENTRIES_PER_CELL * cells / int(BranchAndBound().plan(structure).program.length)
+    return (
+        ENTRIES_PER_CELL
+        * _work_per_cell(structure)
+        * cells
+        / int(BranchAndBound().plan(structure).program.length)
+    )

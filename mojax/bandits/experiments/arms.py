@@ -141,13 +141,12 @@ class Experiment(Driven, Summarised, Exported):
 
     def _index(self, arm: Any) -> int:
         arm = arm.item() if hasattr(arm, "item") and not np.ndim(arm) else arm
-        keys = list(_spellings(arm)) if isinstance(arm, Hashable) else []
-        for key in keys:
-            if len(found := self._indices.get(key, ())) == 1:
-                # As texts, "3.1" and "3.10" differ.
-                are_texts = isinstance(arm, str) and isinstance(self._names[found[0]], str)
-                if key[0] != "number" or not are_texts:
-                    return found[0]
+        for kind, spelling in _spellings(arm) if isinstance(arm, Hashable) else []:
+            found = self._indices.get((kind, spelling), [])
+            # As texts, "3.1" and "3.10" differ.
+            are_texts = isinstance(arm, str) and all(isinstance(self._names[k], str) for k in found)
+            if len(found) == 1 and not (kind == "number" and are_texts):
+                return found[0]
         raise ValueError(f"No arm is {arm!r}; the arms are {listed(self._names)}.")
 
     def _name(self, arm: int) -> Hashable:
@@ -157,10 +156,8 @@ class Experiment(Driven, Summarised, Exported):
 
     def _reward(self, reward: Any) -> np.ndarray:
         reward = dict(reward) if hasattr(reward, "keys") else reward
-        vector, spec = (
-            self._objectives.vector(reward, np.nan, broadcast=len(self._objectives.names) == 1),
-            self._spec,
-        )
+        vector = self._objectives.vector(reward, np.nan, broadcast=len(self._objectives.names) == 1)
+        spec = self._spec
         if not spec.admits(vector * self._objectives.signs):
             raise ValueError(f"Got the reward {vector}; {spec.rule}.")
         return vector

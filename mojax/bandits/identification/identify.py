@@ -52,10 +52,8 @@ class Identified(Summarised, Exported, Saveable):
             raised = [a + b for a, b in zip(own, self.tolerance, strict=True)]
             return lead(rivals, comparable(xp.stack(raised)), strict=False)
 
-        needed, allowed = (
-            metrics.pareto_set(means),
-            against_all(beats_raised, comparable(means)) <= 0,
-        )
+        needed = metrics.pareto_set(means)
+        allowed = against_all(beats_raised, comparable(means)) <= 0
         return xp.where(self.pareto_set, allowed, ~needed).all(-1) & self.valid
 
     def summary(self) -> dict[str, metrics.Estimate]:

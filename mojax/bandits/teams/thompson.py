@@ -60,12 +60,7 @@ class GraphThompson(Policy):
                 f"Expected a solver, such as `VariableElimination()`; got {self.solver!r}."
             )
         if self.weights is not None:
-            weights = checks.numbers("weights", self.weights, "at least 0", lambda x: x >= 0)
-            if weights.ndim not in (1, 2) or not weights.size:
-                raise ValueError(
-                    f"`weights` must be [weight, objective]; got shape {weights.shape}."
-                )
-            vars(self)["weights"] = weights.reshape(-1, weights.shape[-1])
+            vars(self)["weights"] = checks.weights(self.weights)
         if self.prior_mean is not None:
             vars(self)["prior_mean"] = checks.numbers("prior_mean", self.prior_mean)
         if self.prior_std is not None:

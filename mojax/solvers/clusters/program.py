@@ -8,7 +8,6 @@ where NaN loses the comparison, and the first entry for a row starts from -inf. 
 max-marginals, averages and differences are all made of it.
 """
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -79,13 +78,9 @@ def write(
         levels = _levels(once)
         levels = np.append(levels, levels.max(initial=0) + _levels(repeated))
         operations = [operations[k] for k in np.argsort(levels, kind="stable")]
-    offsets = [_offsets(counts, operation) for operation in operations]
-    sizes = np.array(list(map(len, offsets)))
-    spelt = np.concatenate(offsets)
-    starts = np.array([[table.start for table in item[1:5]] for item in operations], np.int32)
-    rows = spelt[:, :4] + np.repeat(starts, sizes, axis=0)
-    factors = np.repeat(np.array([(*item[5:], 0) for item in operations], np.float32), sizes, 0)
-    factors[:, 2] = np.where(spelt[:, 4], np.inf, -np.inf)
+    rows, sizes, is_later = _spell(counts, operations)
+    factors = np.repeat(np.array([(x.parts, x.sign, 0) for x in operations], np.float32), sizes, 0)
+    factors[:, 2] = np.where(is_later, np.inf, -np.inf)
     repeat = sizes[: len(once)].sum()
     if block > 1:
         totals = np.bincount(np.sort(levels), sizes).astype(int)
@@ -112,20 +107,32 @@ def _levels(operations: list[Operation]) -> np.ndarray:
     return np.array(levels, int)
 
 
-def _offsets(counts: Sequence[int], operation: Operation) -> np.ndarray:
-    shape = tuple([counts[agent] for agent in operation.over])
-    strides = [table.strides.get(agent, 0) for table in operation[1:5] for agent in operation.over]
-    return (_spell_small if math.prod(shape) <= 256 else _spell)(shape, tuple(strides))
+def _spell(
+    counts: Sequence[int], operations: list[Operation]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the rows [entry, 4], each operation's entries, and those that meet their `to` again.
 
-
-def _spell(shape: tuple[int, ...], strides: tuple[int, ...]) -> np.ndarray:
-    """Returns [cell, 5]: the four offsets, then 0 if `to` is met for the first time."""
-    steps = np.array(strides, np.int32).reshape(4, -1)
-    offsets = np.zeros((1, 5), np.int32)
-    for count, step in zip(shape, np.vstack([steps, steps[0] == 0]).T, strict=True):
-        more = np.arange(count, dtype=np.int32)[:, None] * step
-        offsets = (offsets[:, None] + more).reshape(-1, 5)
-    return offsets
-
-
-_spell_small = functools.lru_cache(maxsize=4096)(_spell)
+    Operations over one shape are spelt out together.
+    """
+    alike: dict[tuple[int, ...], tuple[list[int], list[int]]] = {}
+    sizes = []
+    for number, (over, to, first, second, third, _, _) in enumerate(operations):
+        shape = tuple(map(counts.__getitem__, over))
+        numbers, steps = alike.get(shape) or alike.setdefault(shape, ([], []))
+        numbers.append(number)
+        steps += to.start, first.start, second.start, third.start
+        a, b, c, d = to.strides.get, first.strides.get, second.strides.get, third.strides.get
+        for agent in over:
+            steps += a(agent, 0), b(agent, 0), c(agent, 0), d(agent, 0)
+        sizes.append(math.prod(shape))
+    ends = np.cumsum(sizes)
+    entries = np.empty((ends[-1], 5), np.int32)
+    for shape, (numbers, steps) in alike.items():
+        table = np.array(steps, np.int32).reshape(len(numbers), -1, 4)
+        table = np.concatenate([table, table[..., :1] == 0], -1)
+        cells = table[:, :1] * np.array([1, 1, 1, 1, 0], np.int32)
+        for axis, count in enumerate(shape, 1):
+            more = np.arange(count, dtype=np.int32)[:, None] * table[:, axis, None]
+            cells = (cells[:, :, None] + more[:, None]).reshape(len(numbers), -1, 5)
+        entries[ends[numbers, None] + np.arange(-cells.shape[1], 0)] = cells
+    return entries[:, :4], np.array(sizes), entries[:, 4] > 0

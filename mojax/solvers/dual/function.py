@@ -76,10 +76,8 @@ def maxima(
     ]
 
     for shape, updates in zip(rows.shapes, plan.factors, strict=True):
-        actions, ends = (
-            np.indices(shape).reshape(len(shape), -1, 1),
-            edges.ends_of(jnp.asarray(updates)),
-        )
+        actions = np.indices(shape).reshape(len(shape), -1, 1)
+        ends = edges.ends_of(jnp.asarray(updates))
         cells = updates[:, 0] + sum(a * end.stride for a, end in zip(actions, ends, strict=True))
         table = values[cells] * (1 - error.max())
         table = table.reshape(*shape, -1)

@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from mojax.solvers.layout import Layout
 
 NEAR_MISS = 8  # times the limit: restarts seldom gain more
+FAR_MISS = 1024  # likewise, for minimum fill over minimum degree
 MAX_RESTARTS = 24
 CELLS_PER_RESTART = 400  # for each agent: a restart is tried once for this much predicted work
 
@@ -40,7 +41,7 @@ class _Graph:
             self.neighbours[second].add(first)
 
     def table_size(self, agent: int) -> int:
-        return math.prod(self.counts[other] for other in self.neighbours[agent])
+        return math.prod(map(self.counts.__getitem__, self.neighbours[agent]))
 
     def fill(self, agent: int) -> int:
         """Counts, twice, the pairs of neighbours that eliminating `agent` would join."""
@@ -62,6 +63,17 @@ class _Graph:
                 self.neighbours[other] |= around
                 self.neighbours[other] -= {other, agent}
         return Elimination(order, separators, num_cells, True)
+
+    def min_degree(self) -> Iterator[int]:
+        heap = sorted((len(around), agent) for agent, around in enumerate(self.neighbours))
+        is_left = [True] * len(heap)
+        while heap:
+            degree, agent = heapq.heappop(heap)
+            if is_left[agent] and degree == len(around := self.neighbours[agent]):
+                is_left[agent] = False
+                yield agent
+                for other in around:
+                    heapq.heappush(heap, (len(self.neighbours[other]), other))
 
     def min_fill(self, noise: list[float]) -> Iterator[int]:
         """Yields the agent that adds the fewest pairs, each time that `follow` has removed one."""
@@ -95,7 +107,11 @@ def follow_order(layout: Layout, order: Iterable[int], max_cells: int) -> Elimin
 
 
 def is_narrow(layout: Layout, max_cells: int) -> bool:
-    """A quick test, by minimum fill alone."""
+    """A quick test, by minimum fill alone. Minimum degree, which is quicker, rules out most."""
+    if layout.num_agents > 64:
+        graph = _Graph(layout)
+        if not graph.follow(graph.min_degree(), FAR_MISS * max_cells).complete:
+            return False
     graph = _Graph(layout)
     return graph.follow(graph.min_fill([0] * layout.num_agents), max_cells).complete
 
