@@ -31,28 +31,26 @@ def _ours(stacks, rtol):
     return first, later, ccs.payoffs, ccs.epsilon, type(ccs.solver).__name__
 
 
-def _theirs(stacks, rtol, connection):
+def _theirs(stacks, vac, rtol, connection):
     os.setsid()  # so that its pool can be stopped with it
     with toulbar2_route.warm_pool() as pool:
-        for vac in 1, 0:
-            connection.send(None)
-            connection.send(timed(toulbar2_route.coverage_set, pool, stacks, vac, rtol))
+        connection.send(None)
+        connection.send(timed(toulbar2_route.coverage_set, pool, stacks, vac, rtol))
 
 
 def _best_of_theirs(stacks, rtol, limit):
     """The second setting gets only as long as the first took."""
-    context = multiprocessing.get_context("forkserver")
-    (receiver, sender), best = context.Pipe(False), (limit, None)
-    (process := context.Process(target=_theirs, args=(stacks, rtol, sender))).start()
-    sender.close()  # so that a crash is an error here, and not a slow run
-    for _ in range(2):
+    context, best = multiprocessing.get_context("forkserver"), (limit, None)
+    for vac in 1, 0:
+        receiver, sender = context.Pipe(False)
+        (process := context.Process(target=_theirs, args=(stacks, vac, rtol, sender))).start()
+        sender.close()  # so that a crash is an error here, and not a slow run
         receiver.recv()
-        if not receiver.poll(best[0]):
-            break
-        best = min(best, receiver.recv(), key=lambda run: run[0])
-    if process.is_alive():
-        os.killpg(process.pid, 9)
-    process.join()
+        if receiver.poll(best[0]):
+            best = min(best, receiver.recv(), key=lambda run: run[0])
+        else:
+            os.killpg(process.pid, 9)
+        process.join()
     return best
 
 

@@ -97,6 +97,7 @@ def samples(found: Any, *, ax: Any = None) -> Any:
             colour = line.get_color()
         entries.append((line, name))
     ax.set(xlabel="samples", ylabel="trials stopped", xlim=(0, None), ylim=(0, 1.02))
+    ax.xaxis.set_major_locator(MaxNLocator(5))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     add_legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1))
     return ax

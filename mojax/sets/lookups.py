@@ -62,7 +62,7 @@ class Lookups:
 
     @property
     def scale(self) -> np.ndarray:
-        """[objective]: the ranges, before any `restrict`, `prefer` or `reduce`. None is 0."""
+        """[objective]: the ranges, before any `restrict`, `prefer` or `reduce`, and never 0."""
         if self.base_scale is not None:
             return self.base_scale
         xp = namespace(self.centred)

@@ -105,8 +105,6 @@ def numbers(body: list[Row], hint: str, *, infinities: bool = False) -> np.ndarr
         )
 
     def number(line: int, cell: str) -> float:
-        if cell.isascii() and cell.removeprefix("-").replace(".", "", 1).isdigit():  # most are
-            return float(cell)
         plain = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
         if not (match := NUMBER.fullmatch(plain)):
             if infinities and INFINITY.fullmatch(plain):
