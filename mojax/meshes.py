@@ -4,6 +4,7 @@ Each process takes whole graphs or trials, and results are exchanged once, at th
 process waits on another's decision to stop.
 """
 
+import os
 import pickle
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -13,10 +14,16 @@ import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh
 
-from mojax.loops import on_cpu
-from mojax.parallel import num_cores
+from mojax.compiling import on_cpu
 
 T = TypeVar("T")
+
+
+def num_cores() -> int:
+    """Returns the number of cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def check_mesh(mesh: Any) -> None:

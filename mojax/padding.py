@@ -9,9 +9,9 @@ def round_up(size: int) -> int:
     return -(-int(size) // step) * step
 
 
-def round_up_coarsely(size: int, least: int) -> int:
+def round_up_coarsely(size: int, least: int, cheap: int = 2**15) -> int:
     """Takes powers of two while they are cheap, so that more problems share a program."""
-    return max(least, 1 << (size - 1).bit_length()) if size < 2**15 else round_up(size)
+    return max(least, 1 << (size - 1).bit_length()) if size < cheap else round_up(size)
 
 
 def pad_rows(array: np.ndarray, fill: object = 0, *, size: int | None = None) -> np.ndarray:

@@ -1,18 +1,10 @@
-"""Maps a batch over vector lanes (traced) and over cores (host)."""
+"""Maps a batch over vector lanes. Traced."""
 
-import os
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-
-
-def num_cores() -> int:
-    """Returns the number of cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def lanewise(kernel: Callable[[Any, Any], Any], max_lanes: int) -> Callable[[Any, Any], Any]:

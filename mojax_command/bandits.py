@@ -5,6 +5,7 @@ import argparse
 from mojax_command.options import (
     PICTURES,
     count,
+    declare_minimize,
     declare_outputs,
     declare_progress,
     one_of,
@@ -44,14 +45,7 @@ def bandit(parser: argparse.ArgumentParser) -> None:
         help="Gaussian rewards, not Bernoulli: one, or one per objective",
     )
     add("--objectives", type=words, metavar="NAMES", help="the file's columns to use")
-    add(
-        "--minimize",
-        type=words,
-        action="extend",
-        default=[],
-        metavar="NAMES",
-        help="objectives in which less is better, by name or position from 0",
-    )
+    declare_minimize(parser)
     add("--weight", type=per_objective, help="also give the scalarised regret at this weight")
     add("--num-optimal", type=float, metavar="N", help="for ucb1; default all arms")
     add("--strict", action="store_true", help="dominance must be strict in every objective")

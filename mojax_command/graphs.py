@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mojax_command.options import (
     PICTURES,
+    declare_minimize,
     declare_outputs,
     declare_progress,
     declare_where,
@@ -32,12 +33,7 @@ def _declare_graph(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="UAI or WCSP files, one for each objective; or a .csv of cells; or a saved .npz",
     )
-    add(
-        "--minimize",
-        action="append",
-        metavar="NAME",
-        help="an objective's name, or its position from 0; may be repeated",
-    )
+    declare_minimize(parser)
     add(
         "--objectives",
         type=words,

@@ -27,8 +27,16 @@ def per_objective(text: str) -> float | list[float] | dict[str, float]:
     if "=" not in text:
         values = numbers(text)
         return values[0] if len(values) == 1 else values
-    pairs = (word.rpartition("=") for word in words(text))
-    return {name.strip(): numbers(value)[0] for name, _, value in pairs}
+    pairs = [word.rpartition("=") for word in words(text)]
+    named = {name.strip(): numbers(value)[0] for name, _, value in pairs}
+    if len(set(map(str.casefold, named))) < len(pairs):
+        raise argparse.ArgumentTypeError(f"{text!r} names an objective twice")
+    return named
+
+
+def declare_minimize(parser: argparse.ArgumentParser) -> None:
+    text = "objectives in which less is better, by name or position from 0; may be repeated"
+    parser.add_argument("--minimize", type=words, action="extend", metavar="NAMES", help=text)
 
 
 def declare_progress(parser: argparse.ArgumentParser) -> None:

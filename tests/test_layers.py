@@ -7,6 +7,8 @@ LAYERS = [
     {
         "archive",
         "arrays",
+        "checks",
+        "compiling",
         "display",
         "files",
         "labels",
@@ -28,7 +30,7 @@ LAYERS = [
     {"bandits"},
     {"io", "plot"},
     {"cli"},
-    {"__init__", "__main__"},
+    {"__init__"},
 ]
 LAYER_OF = {name: layer for layer, names in enumerate(LAYERS) for name in names}
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from mojax.loops import native
+from mojax.compiling import native
 from mojax.vectorise.interpret import Vectorised, apart
 
 TABLE = np.arange(400.0).reshape(200, 2)

@@ -86,3 +86,8 @@ def count(name: str, value: Any, most: int) -> int:
 def one_of(name: str, value: Any, *options: Any) -> None:
     if value not in options:
         raise ValueError(f"`{name}` must be one of {', '.join(map(repr, options))}; got {value!r}.")
+
+
+def one_run(array: Any, num_axes: int) -> None:
+    if np.ndim(array) != num_axes:
+        raise ValueError("These results have axes from `vmap`. Export one run at a time.")

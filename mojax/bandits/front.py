@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from jax import lax
 
 from mojax.bandits.draws import below
-from mojax.loops import once, row
+from mojax.compiling import once
+from mojax.loops import row
 from mojax.pareto import comparable, lead
 from mojax.vectorise.interpret import apart
 

@@ -12,7 +12,7 @@ from mojax.archive import Saveable, saved
 from mojax.arrays import namespace
 from mojax.bandits import checks, metrics
 from mojax.bandits.metrics import Estimate
-from mojax.display import Columns, Exported, Lines, Summarised
+from mojax.display import Columns, Exported, Lines, Summarised, counted
 from mojax.objectives import Objectives
 from mojax.pytree import frozen, static
 
@@ -82,7 +82,7 @@ class Runs(Summarised, Exported, Saveable):
         if np.ndim(self.pulls) != 3:
             return f"Runs(pulls of shape {np.shape(self.pulls)})", []
         last = dataclasses.replace(self, pulls=self.pulls[:, -1:]).summary()
-        title = f"{len(self.pulls):,} trials of {int(self.steps[-1]):,} steps"
+        title = f"{counted(len(self.pulls), 'trial')} of {counted(int(self.steps[-1]), 'step')}"
         lines = [(name, str(Estimate(mean[0], error[0]))) for name, (mean, error) in last.items()]
         return f"{title} (mean ± standard error)", lines
 
@@ -94,8 +94,7 @@ class Runs(Summarised, Exported, Saveable):
         return curves
 
     def _columns(self) -> Columns:
-        if np.ndim(self.pulls) != 3:
-            raise ValueError("These runs have axes from `vmap`. Export one run at a time.")
+        checks.one_run(self.pulls, 3)
         return [(name, np.asarray(curve).tolist()) for name, curve in self.curves().items()]
 
     def _measure(self, metric: Callable[..., Any], **options: Any) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 import mojax.bandits as bandits
 from mojax.archive import save
 from mojax.cli import identify, outputs
+from mojax.display import counted
 from mojax.files import replacing, write_rows
 from mojax.io.means import read_means
 from mojax.objectives import check_weights, declare_objectives
@@ -48,7 +49,7 @@ def _arms(given: argparse.Namespace) -> bandits.Arms:
         means, names = read_means(Path(given.arms), given.objectives)
     options: dict[str, Any] = {
         "objectives": names,
-        "minimize": names_or_positions(given.minimize, names or ()),
+        "minimize": names_or_positions(given.minimize or [], names or ()),
     }
     if given.std is not None:
         declared = declare_objectives(means.shape[1], names, ())
@@ -110,9 +111,10 @@ def run(given: argparse.Namespace) -> int:
     if not 0 <= given.seed < 2**32:
         raise ValueError(f"--seed must be from 0 to {2**32 - 1}; got {given.seed}.")
     unused = ("policy", "weight", "num_optimal", "strict") if given.identify else identify.OPTIONS
-    for name in (name for name in unused if getattr(given, name) not in (None, False)):
-        relation = "does not go with" if given.identify else "needs"
-        raise ValueError(f"--{name.replace('_', '-')} {relation} --identify.")
+    for name in unused:
+        if getattr(given, name) is not None and getattr(given, name) is not False:
+            relation = "does not go with" if given.identify else "needs"
+            raise ValueError(f"--{name.replace('_', '-')} {relation} --identify.")
     arms = _arms(given)
     table, status = (identify.run if given.identify else _compare)(given, arms)
     optimal = np.flatnonzero(bandits.pareto_set(arms.oriented_means, strict=given.strict))
@@ -145,5 +147,5 @@ def _compare(given: argparse.Namespace, arms: bandits.Arms) -> tuple[str, int]:
     results = {name: _curves(given, policies[name], arms, each) for name, each in runs.items()}
     for path in given.output:
         _write(path, runs, results)
-    title = f"{given.trials:,} trials of {given.steps:,} steps, mean ± standard error"
-    return f"{title}\n\n{_table(results)}", status
+    title = f"{counted(given.trials, 'trial')} of {counted(given.steps, 'step')}"
+    return f"{title}, mean ± standard error\n\n{_table(results)}", status

@@ -10,6 +10,7 @@ import jax
 import mojax.bandits as bandits
 from mojax.archive import save
 from mojax.cli import outputs
+from mojax.display import counted
 from mojax.files import replacing, write_rows
 
 BUDGETED = {
@@ -56,7 +57,7 @@ def run(given: argparse.Namespace, arms: bandits.Arms) -> tuple[str, int]:
         _write(path, results, rows)
     cells = [[name, str(budget), *map(str, summary.values())] for name, budget, summary in rows]
     table = outputs.aligned([["rule", "budget", *rows[0][2]], *cells])
-    return f"{given.trials:,} trials, mean ± standard error\n\n{table}", status
+    return f"{counted(given.trials, 'trial')}, mean ± standard error\n\n{table}", status
 
 
 def _write(path: Path, results: Results, rows: list[Any]) -> None:

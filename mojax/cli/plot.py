@@ -3,6 +3,7 @@
 import argparse
 import functools
 import inspect
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,26 @@ from mojax_command.graphs import OF_SETS
 from mojax_command.options import PICTURES
 
 
+def _check_options(given: argparse.Namespace, takes: Collection[str]) -> None:
+    is_graph, can_choose = given.kind == "graph", "highlight" in takes or given.result
+    for what, is_unused in {
+        "--axes": given.axes and "objectives" not in takes,
+        "--result": given.result and not is_graph,
+        "--scale": given.scale is not None and not (can_choose or "scale" in takes),
+        "choice to mark": choose.has_preferences(given) and not can_choose,
+    }.items():
+        if is_unused:
+            unless = " without --result" * (is_graph and what != "--axes")
+            raise ValueError(f"`{given.kind}` takes no {what}{unless}.")
+
+
 def run(given: argparse.Namespace) -> int:
     if not given.output:
         raise ValueError("Give the picture's file, as in -o picture.png.")
     outputs.check(given.output, given.files, PICTURES)
     draw, options = getattr(outputs.plots(), given.kind), {}
+    takes = inspect.signature(draw).parameters
+    _check_options(given, takes)
     subject: Any
     if given.kind == "graph":
         graph = subject = problem.graph(given)
@@ -33,19 +49,15 @@ def run(given: argparse.Namespace) -> int:
     elif [file.suffix.lower() for file in given.files] != [".npz"]:
         raise ValueError(f"`{given.kind}` draws one saved .npz file, as `-o` writes it.")
     else:
-        subject = load(given.files[0])
+        subject = problem.source(given)
     if given.kind in OF_SETS:
         subject = result = choose.as_set(subject, given.files[0])
-        takes = inspect.signature(draw).parameters
         if choose.has_preferences(given):
             options["highlight"] = choose.decide(result, given)
         if given.axes:
             options["objectives"] = given.axes
         if "scale" in takes:
             options["scale"] = given.scale
-        if unused := set(options) - set(takes):
-            what = "--axes" if "objectives" in unused else "choice to mark"
-            raise ValueError(f"`{given.kind}` takes no {what}.")
     for path in given.output:
         outputs.write_picture(functools.partial(draw, subject, **options), path)
     return 0

@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from mojax.arrays import accurate_sum
+from mojax.compiling import native, tuned_jit
 from mojax.graphs.graph import Graph, flat_cells, payoff_lookup
 from mojax.graphs.lookup import Lookup, selected_cells
-from mojax.loops import fold, gather, native, tuned_jit
+from mojax.loops import fold, gather
 from mojax.solvers import contract
 from mojax.solvers.contract import Problem, Run, Steppable, advance, refill, start
 from mojax.solvers.tables import Tables

@@ -7,6 +7,7 @@ import numpy as np
 from jax.sharding import Mesh
 from numpy.typing import ArrayLike
 
+from mojax.checks import check_counts
 from mojax.coverage.family import REMARK, Family, Options
 from mojax.coverage.outcome import after, conclude
 from mojax.coverage.result import CoverageSet, Status
@@ -16,7 +17,7 @@ from mojax.files import FilePath
 from mojax.graphs.graph import Graph, check_graph
 from mojax.meshes import check_mesh, thread_devices
 from mojax.progress import Progress
-from mojax.solvers.solver import Solver
+from mojax.solvers.solver import Solver, check_solver
 
 
 def coverage_set(
@@ -99,14 +100,12 @@ def check_options(
     solver: Any, atol: Any, rtol: Any, time_limit: Any, max_solves: Any, reuse: Any, mesh: Any
 ) -> Options:
     check_mesh(mesh)
-    if solver is not None and not isinstance(solver, Solver):
-        raise TypeError(f"Expected a solver, such as `VariableElimination()`; got {solver!r}.")
+    check_solver(solver)
     if time_limit is not None and not time_limit >= 0:
         raise ValueError(
             f"`time_limit` must be a non-negative number of seconds; got {time_limit!r}."
         )
-    if max_solves is not None and (not isinstance(max_solves, int | np.integer) or max_solves < 1):
-        raise ValueError(f"`max_solves` must be a positive integer; got {max_solves!r}.")
+    check_counts(optional=True, max_solves=max_solves)
     if reuse not in ("barycentric", "nearest", None):
         raise ValueError(f"`reuse` must be 'barycentric', 'nearest' or None; got {reuse!r}.")
     seconds = np.inf if time_limit is None else time_limit

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from mojax.parallel import num_cores
+from mojax.meshes import num_cores
 
 ALL_PAIRS = 2**15  # up to this many pairs of a query and a solved weight, all are considered
 BLOCK = 2**18  # entries of the programs that a thread holds at once

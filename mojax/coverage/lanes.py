@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from mojax.compiling import on_cpu
 from mojax.coverage.block import BUSY, FRESH, IDLE, Orders, Readings, blank_run, fix, run_block
 from mojax.coverage.interpolate import Mixture
 from mojax.coverage.reuse import Reuse, WarmStarts
 from mojax.coverage.search import ANY_GAP, Batch, Search
 from mojax.graphs.graph import Graph
-from mojax.loops import on_cpu
 from mojax.solvers.solver import Solver
 from mojax.solvers.tables import Tables
 

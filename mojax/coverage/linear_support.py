@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from mojax.archive import Saveable, declare
 from mojax.arrays import as_bytes
+from mojax.checks import check_counts
 from mojax.coverage.answers import list_solutions, normalise, per_weight, reconcile
 from mojax.coverage.result import Coverage, Status, best_first, converged_message, summarise
 from mojax.coverage.search import Search
@@ -23,7 +24,7 @@ class LinearSupport(Saveable):
     """Finds the convex coverage set of any problem that can be solved one weight at a time.
 
     Args:
-        num_objectives: from 1 to 16. The number of corners grows steeply past 6.
+        num_objectives: from 1 to 16. Past four, set a tolerance: corners multiply steeply.
         oracle: "exact" if it returns an optimum; "bounded" if it returns an upper bound with each
             payoff; "heuristic" if it promises nothing, in which case `epsilon` is infinite.
         minimize: the names or indices of the objectives in which less is better.
@@ -52,10 +53,7 @@ class LinearSupport(Saveable):
     ) -> None:
         if oracle not in ("exact", "bounded", "heuristic"):
             raise ValueError(f"`oracle` must be 'exact', 'bounded' or 'heuristic'; got {oracle!r}.")
-        if not isinstance(num_objectives, int | np.integer) or num_objectives < 1:
-            raise ValueError(
-                f"`num_objectives` must be a positive integer; got {num_objectives!r}."
-            )
+        check_counts(num_objectives=num_objectives)
         self._search = Search(num_objectives, atol, rtol)
         self._objectives = declare_objectives(num_objectives, objectives, minimize)
         self._oracle, self._size = oracle, num_objectives
@@ -69,10 +67,7 @@ class LinearSupport(Saveable):
         A weight is not handed out again until it is told or cancelled. With nothing handed out,
         an empty batch means that the search is over.
         """
-        if max_weights is not None and (
-            not isinstance(max_weights, int | np.integer) or max_weights < 1
-        ):
-            raise ValueError(f"`max_weights` must be a positive integer; got {max_weights!r}.")
+        check_counts(optional=True, max_weights=max_weights)
         batch = self._search.propose(max_weights)
         self._rows.update(zip(as_bytes(batch.weights).tolist(), batch.rows.tolist(), strict=True))
         self._pending.update(batch.rows.tolist())

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from mojax.arrays import Array, namespace
-from mojax.loops import on_cpu, row
+from mojax.compiling import on_cpu
+from mojax.loops import row
 from mojax.padding import pad_rows
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from mojax.checks import check_counts
 from mojax.graphs.factors import from_factors
 from mojax.graphs.graph import Graph
-from mojax.graphs.random import check_whole
 from mojax.graphs.structure import MAX_ARITY, check_size
 
 
@@ -36,8 +36,8 @@ def mining_day(
     >>> mining_day(seed=0, num_villages=100).num_agents
     100
     """
-    check_whole(0, seed=seed)
-    check_whole(1, num_villages=num_villages, num_objectives=num_objectives)
+    check_counts(least=0, seed=seed)
+    check_counts(num_villages=num_villages, num_objectives=num_objectives)
     for name, span in (("reach", reach), ("workers", workers)):
         is_pair = np.shape(span) == (2,) and np.asarray(span).dtype.kind in "iu"
         if not (is_pair and 1 <= span[0] <= span[1]):

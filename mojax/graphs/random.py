@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
+from mojax.checks import check_counts
 from mojax.graphs.factors import from_factors
 from mojax.graphs.graph import Graph
 from mojax.graphs.structure import check_size
@@ -24,8 +25,8 @@ def random_graph(
     >>> random_graph(seed=0, num_agents=150).num_factors
     270
     """
-    check_whole(0, seed=seed, num_factors=num_factors or 0)
-    check_whole(1, num_agents=num_agents, num_objectives=num_objectives, num_actions=num_actions)
+    check_counts(least=0, seed=seed, num_factors=num_factors or 0)
+    check_counts(num_agents=num_agents, num_objectives=num_objectives, num_actions=num_actions)
     num_pairs = num_agents * (num_agents - 1) // 2
     if num_factors is None:
         num_factors = min(round(1.8 * num_agents), num_pairs)
@@ -40,12 +41,6 @@ def random_graph(
     scopes = _connected_scopes(rng, num_agents, num_factors)
     tables = rng.uniform(0, 10, (num_factors, num_actions, num_actions, num_objectives))
     return from_factors(np.full(num_agents, num_actions), [(scopes, tables)])
-
-
-def check_whole(least: int, **counts: int) -> None:
-    for name, count in counts.items():
-        if not isinstance(count, int | np.integer) or count < least:
-            raise ValueError(f"`{name}` must be a whole number of at least {least}; got {count!r}.")
 
 
 def _connected_scopes(rng: np.random.Generator, num_agents: int, num_factors: int) -> np.ndarray:

@@ -8,12 +8,13 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from mojax.arrays import is_traced, namespace
+from mojax.checks import check_counts
 from mojax.graphs.graph import Graph, flat_cells, payoff
 from mojax.solvers import options
 from mojax.solvers.choose import choose_solver
 from mojax.solvers.soft.kernel import log_partition
 from mojax.solvers.soft.plan import Plan, plan_soft
-from mojax.solvers.solver import Solver, check_range, check_weight
+from mojax.solvers.solver import Solver, check_range, check_solver, check_weight
 from mojax.solvers.tables import Tables, centre, scalarise
 
 NUM_SOLVES = 4096  # that the default solver is chosen for, since a traced one runs many times
@@ -25,9 +26,8 @@ def best_value(graph: Graph, weight: ArrayLike, solver: Solver | None = None) ->
     The gradient holds that action fixed, so it is a subgradient of the optimal value whenever the
     action is optimal (Danskin's theorem). If none is found, the value is -inf and the gradient 0.
     """
+    check_solver(solver)
     solver = choose_solver(graph.structure, NUM_SOLVES) if solver is None else solver
-    if not isinstance(solver, Solver):
-        raise TypeError(f"Expected a solver, such as `VariableElimination()`; got {solver!r}.")
     solution = solver.solve(graph, weight)
     value = _value_of(graph, solution.payoff, weight, solution.lower > -jnp.inf)
     return _unless_nan(value, graph.tables, weight)
@@ -78,7 +78,7 @@ def soft_value(
             "A soft value cannot keep to the limit `top` on a total cost. To sum over the actions "
             "that break it too, pass `graph.without_ceilings()`."
         )
-    options.check_counts(optional=True, i_bound=i_bound)
+    check_counts(optional=True, i_bound=i_bound)
     options.check_memory(max_memory)
     if not is_traced(graph.tables):
         check_range(flat_cells(graph), prices if is_traced(heat) else prices / heat)
@@ -103,14 +103,15 @@ def fenchel_young_loss(
     action: ArrayLike,
     solver: Solver | None = None,
     *,
-    temperature: ArrayLike = 1.0,
+    temperature: ArrayLike | None = None,
     i_bound: int | None = None,
 ) -> jax.Array:
     """Returns by how much the soft value, or with a `solver` the best value, is above `action`'s.
 
     The loss is never negative, and is convex in the tables and in the weight. With the exact soft
-    value it is T times the negative log-likelihood of `action` [agent]. With a solver it is the
-    structured perceptron's. A forbidden or masked action has an infinite loss and no gradient.
+    value it is `temperature`, by default 1, times the negative log-likelihood of `action` [agent].
+    With a solver it is the structured perceptron's. A forbidden or masked action has an infinite
+    loss and no gradient.
     """
     chosen = namespace(action).asarray(action)
     if chosen.ndim != 1:
@@ -121,11 +122,13 @@ def fenchel_young_loss(
     if graph.mask is not None:
         is_allowed &= jnp.asarray(graph.mask)[np.arange(graph.num_agents), chosen.astype(int)].all()
     if solver is None:
-        value = soft_value(graph, weight, temperature, i_bound)
-    elif i_bound is None:
+        value = soft_value(graph, weight, 1.0 if temperature is None else temperature, i_bound)
+    elif i_bound is None and temperature is None:
         value = best_value(graph, weight, solver)
     else:
-        raise ValueError("`i_bound` is for the soft value. With a solver, give it to the solver.")
+        raise ValueError(
+            "`temperature` and `i_bound` are for the soft value. A solver has its own options."
+        )
     excess = value - _value_of(graph, payoffs, weight, is_allowed)
     # An approximate solver may do worse than `action`, which is then the best known.
     return jnp.where(is_allowed, jnp.where(excess < 0, 0, excess), jnp.inf)

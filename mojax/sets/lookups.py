@@ -87,12 +87,12 @@ class Lookups:
         return np.where(self.centred.any(0), self._signed, self._signed.max(0))
 
     def weight_for(self, importance: ArrayLike) -> np.ndarray:
-        """Returns `importance / ranges`: a weight that does not depend on the objectives' units.
+        """Returns `importance / scale`: a weight that does not depend on the objectives' units.
 
         An objective that does not vary over the set gets weight 0.
         """
-        ranges = self.ranges
-        return self._check(importance) / namespace(ranges).where(ranges > 0, ranges, np.inf)
+        xp = namespace(self.centred)
+        return self._check(importance) / xp.where(self.ranges > 0, self.scale, np.inf)
 
     def best_index(self, weight: ArrayLike) -> Any:
         """Returns the index of the best vector at each weight [..., objective]. Traceable."""

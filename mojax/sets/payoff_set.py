@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mojax.archive import Saveable, saved
+from mojax.checks import check_counts
 from mojax.display import Columns, Exported, Lines, Summarised, counted
 from mojax.pytree import register
 from mojax.sets import cells
@@ -87,7 +88,7 @@ class PayoffSet(Choosing, Summarised, Exported, Saveable):
         Args:
             where: a constraint, such as "safety >= 2 * cost", or a list of them. A number alone
                 is a share of the sum. A row `a`, or {objective: coefficient}, means `a · w >= 0`.
-            scale: the constraints are on `weight * scale`. Pass `ranges` for importances.
+            scale: the constraints are on `weight * scale`. Pass the set's own for importances.
         """
         return self._within(constraint_rows(where, self.objectives) * self.scale_from(scale), [])
 
@@ -126,8 +127,7 @@ class PayoffSet(Choosing, Summarised, Exported, Saveable):
         Its epsilons are true and include that loss. The choice is the best one where the subsets
         number up to 800,000 / `count`, and else comes from a local search.
         """
-        if not isinstance(count, int | np.integer) or count < 1:
-            raise ValueError(f"`count` must be a positive integer; got {count!r}.")
+        check_counts(count=count)
         needed, weights = np.unique(self._corners.members), self._corners.weights
         units = self.scale_from(scale)
         chosen = best_subset(self.centred[needed], weights, int(count), self.region, units)

@@ -64,11 +64,11 @@ class Capacity(NamedTuple):
 class Steppable(abc.ABC):
     """A solver's parts. They work on centred values: no cell's value is above 0."""
 
-    is_native = True  # whether its steps keep to what `loops.native` allows
+    is_native = True  # whether its steps keep to what `compiling.native` allows
 
     @property
     def llvm_level(self) -> int:
-        """The one that suits its kernel; see `loops.tuned_jit`."""
+        """The one that suits its kernel; see `compiling.tuned_jit`."""
         return 1
 
     @abc.abstractmethod

@@ -9,6 +9,8 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from mojax.graphs.lookup import Stack
 from mojax.graphs.structure import Structure, row_major_strides
@@ -41,6 +43,20 @@ class Layout(NamedTuple):
             positions = np.column_stack(np.triu_indices(stack.scopes.shape[1], 1))
             pairs.append(stack.scopes[:, positions].reshape(-1, 2))
         return np.concatenate(pairs)
+
+    def neighbour_sets(self) -> list[set[int]]:
+        around: list[set[int]] = [set() for _ in range(self.num_agents)]
+        for first, second in self.neighbours().tolist():
+            around[first].add(second)
+            around[second].add(first)
+        return around
+
+    def banded_order(self) -> np.ndarray:
+        """Returns the agents in an order that keeps neighbours close."""
+        pairs, shape = self.neighbours().astype(np.int32), (self.num_agents,) * 2
+        return reverse_cuthill_mckee(
+            coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape).tocsr()
+        )
 
 
 @functools.lru_cache(maxsize=16)

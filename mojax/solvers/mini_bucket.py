@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from mojax.archive import saved
+from mojax.checks import check_counts
 from mojax.graphs.structure import Structure
 from mojax.pytree import frozen, static
 from mojax.solvers import options
@@ -53,7 +54,7 @@ class WeightedMiniBucket(Solver):
     max_memory: float = static(default=2**31)
 
     def __post_init__(self) -> None:
-        options.check_counts(i_bound=self.i_bound, max_steps=self.max_steps)
+        check_counts(most=options.MAX_COUNT, i_bound=self.i_bound, max_steps=self.max_steps)
         options.check_memory(self.max_memory)
         options.check_progress(self.min_progress)
 

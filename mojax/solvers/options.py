@@ -1,21 +1,12 @@
 """What solvers' options have in common. Host."""
 
-from typing import Any
+from mojax.compiling import on_cpu
 
-import numpy as np
-
-from mojax.loops import on_cpu
+MAX_COUNT = 2**31 - 1  # kernels count in int32
 
 
 class TooWideError(ValueError):
     """The solver's tables would need more memory than is allowed."""
-
-
-def check_counts(*, optional: bool = False, **counts: Any) -> None:
-    for name, count in counts.items():
-        is_count = isinstance(count, int | np.integer) and 1 <= count < 2**31
-        if not is_count and not (optional and count is None):
-            raise ValueError(f"`{name}` must be a positive integer; got {count!r}.")
 
 
 def check_progress(min_progress: float) -> None:

@@ -10,10 +10,10 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from mojax.arrays import accurate_sum, is_traced, namespace, sum_error
+from mojax.compiling import native
 from mojax.graphs.ceilings import Ceilings, reaches, rules_out
 from mojax.graphs.graph import Graph, flat_cells, payoff_lookup
 from mojax.graphs.lookup import Lookup, selected_cells
-from mojax.loops import native
 from mojax.objectives import check_weights
 from mojax.parallel import lanewise
 from mojax.solvers import contract
@@ -165,3 +165,8 @@ def _solve(
     return Solution(
         report.action, payoff, lower, report.upper, status.astype(jnp.int32), report.warm_start
     )
+
+
+def check_solver(solver: Any) -> None:
+    if solver is not None and not isinstance(solver, Solver):
+        raise TypeError(f"Expected a solver, such as `VariableElimination()`; got {solver!r}.")

@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 from jax.extend import core
 
-from mojax.loops import on_cpu, once
+from mojax.compiling import on_cpu, once
 from mojax.vectorise.rules import ELEMENTWISE, Rule
 
 MAX_REPEATED = 16  # operations
@@ -24,7 +24,7 @@ COSTS = {
     **dict.fromkeys([*ELEMENTWISE.split(), "select_n", "concatenate", "stack"], 1),
     **dict.fromkeys(FREE.split(), 0),
 }
-STORED = {"jit", "pjit", "while", "scan", "cond"}  # their results are in memory
+STORED = {"jit", "while", "scan", "cond"}  # their results are in memory
 
 
 @dataclasses.dataclass

@@ -13,7 +13,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from mojax.loops import on_cpu, row
+from mojax.compiling import on_cpu
+from mojax.loops import row
 from mojax.vectorise.rules import Rule, align, count_lanes, where, with_lanes
 
 MAX_READ, MAX_WRITTEN = 32, 128  # rows to compare with the index

@@ -15,13 +15,13 @@ import numpy as np
 from jax import lax
 from jax.extend import core
 
-from mojax.loops import materialise
+from mojax.compiling import materialise
 from mojax.vectorise import indexing, keys, rules
 from mojax.vectorise.fusion import Value, apply, count_uses
 from mojax.vectorise.rules import Rule, count_lanes, where, with_lanes
 
 APART = "computed_apart"
-CALLS = {"jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2"}
+CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2"}
 
 
 def apart(function: Callable[..., Any], **options: Any) -> Any:
@@ -50,7 +50,7 @@ class Vectorised:
 
     @property
     def is_native(self) -> bool:
-        """Whether every primitive has a rule, so that `loops.native` can compile it."""
+        """Whether every primitive has a rule, so that `compiling.native` can compile it."""
         return _has_rules(self._jaxpr)
 
     def carrier(self, before: Any, carry: Any) -> Callable[[Any], Any]:

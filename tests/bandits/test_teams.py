@@ -133,3 +133,13 @@ def test_forbidden_cells_large_offsets_and_saved_runs(tmp_path, solver):
     np.testing.assert_array_equal(
         np.isfinite(learnt).all(1), np.isfinite(problem.payoff(actions)).all(1)
     )
+
+
+def test_runs_with_axes_from_vmap_are_not_exported_as_one():
+    arms = bandits.NoisyGraph(mojax.random_graph(0, 3))
+    runs = bandits.simulate(KEY, bandits.GraphThompson(), arms, 4, 2)
+    stacked = jax.tree.map(lambda leaf: np.stack([leaf, leaf]), runs)
+
+    assert len(runs.to_pandas()) == 4
+    with pytest.raises(ValueError, match="one run at a time"):
+        stacked.to_pandas()

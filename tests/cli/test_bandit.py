@@ -71,6 +71,7 @@ def test_ctrl_c_keeps_the_policies_that_finished(folder, monkeypatch):
         ("means.csv --std 1 -o means.csv", "it holds the input"),
         ("six-arms -o curves.txt", "must end in .csv"),
         ("six-arms --weight 1,2,3", "each of the 2 objectives"),
+        ("six-arms --delta 0", "needs --identify"),
         ("six-arms --steps 0", "whole number from 1"),
     ],
 )

@@ -99,6 +99,11 @@ def test_bandit_runs_are_saved_and_drawn(run, tmp_path):
         ("choose ccs.npz --where speed>1", "Cannot read the constraint"),
         ("plot regret ccs.npz -o a.png", "a result of `simulate`"),
         ("plot epsilon front.npz -o a.png", "has times"),
+        ("plot graph graph.npz --best load -o a.png", "no choice to mark without --result"),
+        ("plot payoffs ccs.npz --result ccs.npz -o a.png", "takes no --result"),
+        ("plot payoffs ccs.npz --minimize load -o a.png", "not to a saved graph"),
+        ("plot regret ccs.npz --axes load -o a.png", "takes no --axes"),
+        ("plot epsilon ccs.npz --scale 1 -o a.png", "takes no --scale"),
         ("plot payoffs ccs.npz", "-o picture.png"),
     ],
 )

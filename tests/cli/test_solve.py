@@ -80,6 +80,8 @@ def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
         ("solve cost.LG --fast", "unrecognized arguments: --fast"),
         ("solve --random many", "invalid int value"),
         ("solve --random 5 --atol x", "expected numbers"),
+        ("solve cost.LG --atol cost=1,Cost=2", "names an objective twice"),
+        ("solve cost.LG --minimize cost,price", "Cannot minimize 'price'"),
         ("solve --random 5 --rtol -1", "rtol"),
         ("solve --random 400 --solver ve", "too wide"),
     ],
@@ -115,8 +117,8 @@ def test_each_name_on_offer_has_its_meaning():
     assert {*graphs.OF_SETS, *graphs.OF_RUNS, "graph"} == set(mojax.plot.__all__)
 
 
-def test_the_module_runs_as_a_program():
-    command = [sys.executable, "-m", "mojax", "solve", "cost.LG"]
+def test_the_script_runs_as_a_program():
+    command = [Path(sys.executable).with_name("mojax"), "solve", "cost.LG"]
 
     run = subprocess.run(command, capture_output=True, text=True, check=True)
 

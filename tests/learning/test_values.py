@@ -226,3 +226,11 @@ def test_a_weight_is_learned_from_choices():
     np.testing.assert_allclose(
         jax.nn.softmax(train(loss, jnp.zeros(3), 150, 0.03)), truth, atol=0.02
     )
+
+
+@pytest.mark.parametrize("option", [{"temperature": 0.5}, {"i_bound": 2}])
+def test_the_loss_refuses_soft_options_beside_a_solver(option):
+    action, solver = np.zeros(GRAPH.num_agents, int), mojax.VariableElimination()
+
+    with pytest.raises(ValueError, match="for the soft value"):
+        mojax.fenchel_young_loss(GRAPH, WEIGHTS[0], action, solver, **option)

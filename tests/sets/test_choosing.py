@@ -123,6 +123,14 @@ def test_an_objective_that_only_rounding_varies_decides_nothing():
         assert result.choose().loss < 1e-12
 
 
+def test_importance_means_the_same_in_each_call_on_a_narrowed_set():
+    narrowed = mojax.payoff_set([[10, 0], [9, 6], [7, 9], [0, 10]]).prefer(1, 2)
+
+    assert narrowed.ranges.tolist() == [1, 6]
+    assert narrowed.weight_for([2, 1]).tolist() == [0.2, 0.1]
+    assert narrowed.best_index([0.2, 0.1]) == narrowed.choose(importance=[2, 1]).index
+
+
 def test_a_weight_with_zeros_does_not_choose_a_dominated_tie():
     for options in itertools.permutations([[3, 1], [3, 2], [0, 5]]):
         assert list(mojax.payoff_set(options).choose([1, 0]).payoff.values()) == [3, 2]

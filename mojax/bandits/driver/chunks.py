@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from mojax.bandits.driver.trials import Checkpoint, Setting, Trial, advance, look, start
-from mojax.loops import on_cpu, tuned_jit
+from mojax.compiling import on_cpu, tuned_jit
 from mojax.progress import Progress
 
 LANES = 64  # trials in a chunk on a CPU

@@ -15,7 +15,7 @@ from mojax.bandits.driver.chunks import LANES, shapes_of
 from mojax.bandits.driver.hoist import hoist_arms, hoist_policy
 from mojax.bandits.driver.trials import Setting, Trial
 from mojax.bandits.environment import Environment
-from mojax.loops import on_cpu
+from mojax.compiling import on_cpu
 from mojax.meshes import across_devices, across_processes, check_mesh, thread_devices
 from mojax.parallel import lanewise
 

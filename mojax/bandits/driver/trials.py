@@ -9,7 +9,7 @@ from jax import lax
 from mojax.arrays import Array
 from mojax.bandits.driver.hoist import Verdict
 from mojax.bandits.environment import Environment
-from mojax.loops import native
+from mojax.compiling import native
 from mojax.vectorise.interpret import Vectorised
 from mojax.vectorise.keys import as_key
 from mojax.vectorise.rules import with_lanes

@@ -13,7 +13,7 @@ from jax import lax
 
 from mojax.bandits.driver.chunks import STRETCH, Chunks
 from mojax.bandits.driver.trials import Checkpoint, Setting, Trial, look, start, step
-from mojax.loops import native, tuned_jit
+from mojax.compiling import native, tuned_jit
 from mojax.vectorise.interpret import Vectorised
 from mojax.vectorise.rules import reduce_axis, where, with_lanes
 

@@ -47,37 +47,38 @@ def _call(policy: Any, name: str, *arguments: Any) -> Any:
     return jax.tree.map(jnp.asarray, getattr(policy, name)(*arguments))
 
 
-FUNCTIONS: tuple[Any, ...] = _ask, _tell, _replay
-_SHARED = [*(jax.jit(each) for each in FUNCTIONS), jax.jit(_call, static_argnums=1)]
+STATIC: dict[Any, tuple[str, ...]] = {_ask: (), _tell: (), _replay: (), _call: ("name",)}
+_SHARED = {each: jax.jit(each, static_argnames=names) for each, names in STATIC.items()}
 
 
 class Steps:
     def __init__(self, policy: Any, key: jax.Array) -> None:
         self._key = key
-        if is_ours(policy):
-            self._programs: Any = [functools.partial(program, policy) for program in _SHARED]
-        else:  # it need not be a pytree
-            self._programs = [jax.jit(functools.partial(each, policy)) for each in FUNCTIONS]
-            self._programs.append(jax.jit(functools.partial(_call, policy), static_argnums=0))
+        self._programs: dict[Any, Any] = {
+            each: functools.partial(_SHARED[each], policy)
+            if is_ours(policy)
+            else jax.jit(functools.partial(each, policy), static_argnames=names)  # maybe no pytree
+            for each, names in STATIC.items()
+        }
 
-    def _run(self, which: int, *arguments: Any) -> Any:
+    def _run(self, function: Any, *arguments: Any) -> Any:
         with jax.enable_x64(True):
-            return self._programs[which](*arguments)
+            return self._programs[function](*arguments)
 
     def ask(self, number: int, state: Any, pending: np.ndarray) -> tuple[bool, Any, Any]:
         """Returns whether the policy wants a pull now, its choice, and its state."""
-        wants, choice, state = self._run(0, self._key, np.uint32(number), state, pending)
+        wants, choice, state = self._run(_ask, self._key, np.uint32(number), state, pending)
         return bool(wants), jax.tree.map(np.asarray, choice), state
 
     def tell(self, state: Any, choice: Any, reward: np.ndarray) -> Any:
-        return self._run(1, state, choice, reward)
+        return self._run(_tell, state, choice, reward)
 
     def replay(self, first: int, state: Any, arms: np.ndarray, rewards: np.ndarray) -> Any:
         size = next(
             size for size in (16, 2**12, 2**16, 2**20, 2**24, len(arms)) if size >= len(arms)
         )
         padded = (pad_rows(array, size=size) for array in (arms.astype(np.int32), rewards))
-        return self._run(2, self._key, np.uint32(first), state, np.uint32(len(arms)), *padded)
+        return self._run(_replay, self._key, np.uint32(first), state, np.uint32(len(arms)), *padded)
 
     def call(self, name: str, *arguments: Any) -> Any:
-        return self._run(3, name, *arguments)
+        return self._run(_call, name, *arguments)

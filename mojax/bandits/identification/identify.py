@@ -81,8 +81,7 @@ class Identified(Summarised, Exported, Saveable):
         )
 
     def _columns(self) -> Columns:
-        if np.ndim(self.pulls) != 2:
-            raise ValueError("These trials have axes from `vmap`. Export one run at a time.")
+        checks.one_run(self.pulls, 2)
         columns = {
             "num_samples": self.num_samples,
             "stopped": self.stopped,

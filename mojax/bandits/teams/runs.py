@@ -7,6 +7,7 @@ import numpy as np
 
 from mojax.archive import Saveable, saved
 from mojax.arrays import namespace
+from mojax.bandits import checks
 from mojax.bandits.metrics import Estimate, estimate
 from mojax.display import Columns, Exported, Lines, Summarised, counted
 from mojax.graphs.graph import Graph
@@ -42,6 +43,7 @@ class GraphRuns(Summarised, Exported, Saveable):
         return f"{title} (mean ± standard error)", [("regret", str(estimate(self.regret()[:, -1])))]
 
     def _columns(self) -> Columns:
+        checks.one_run(self.totals, 2)
         columns = zip(
             ("step", "regret", "regret_se"), (self.steps, *self.summary()["regret"]), strict=True
         )

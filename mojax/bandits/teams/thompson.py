@@ -14,7 +14,7 @@ from mojax.bandits.policy import Choice, Policy
 from mojax.bandits.teams.spec import GraphSpec
 from mojax.graphs.graph import Graph
 from mojax.solvers.choose import choose_solver
-from mojax.solvers.solver import Solver
+from mojax.solvers.solver import check_solver
 
 NUM_SOLVES = 10**5  # that the default solver is chosen for
 
@@ -55,10 +55,7 @@ class GraphThompson(Policy):
     prior_std: Any = None
 
     def __post_init__(self) -> None:
-        if self.solver is not None and not isinstance(self.solver, Solver):
-            raise TypeError(
-                f"Expected a solver, such as `VariableElimination()`; got {self.solver!r}."
-            )
+        check_solver(self.solver)
         if self.weights is not None:
             vars(self)["weights"] = checks.weights(self.weights)
         if self.prior_mean is not None:

@@ -13,7 +13,7 @@ from mojax.coverage.fronts.tables import Origins, Part, Precision, Sets, join, p
 from mojax.coverage.result import best_first
 from mojax.graphs.ceilings import reaches
 from mojax.graphs.graph import Graph, check_graph, payoff
-from mojax.parallel import num_cores
+from mojax.meshes import num_cores
 from mojax.progress import Progress
 from mojax.sets.decisions import InfeasibleError
 from mojax.sets.frame import EPS

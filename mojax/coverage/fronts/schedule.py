@@ -50,11 +50,7 @@ def find_schedule(layout: Layout, num_objectives: int, max_cells: int) -> Schedu
     if not narrow.complete:
         return Schedule([], math.inf, narrow.num_cells)
     best = _follow(narrow.order, scopes, counts, num_objectives, max_cells, math.inf)
-    around: list[set[int]] = [set() for _ in counts]
-    for first, second in layout.neighbours().tolist():
-        around[first].add(second)
-        around[second].add(first)
-    rng = np.random.default_rng(0)
+    around, rng = layout.neighbour_sets(), np.random.default_rng(0)
     for turn in range(MAX_SWEEPS):
         if best.cost < (turn + 1) * VECTORS_PER_SWEEP * len(counts) or turn * len(counts) > 2**15:
             break

@@ -6,8 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from mojax.compiling import materialise
 from mojax.graphs.lookup import value_of
-from mojax.loops import fold, materialise, row, rows, set_rows
+from mojax.loops import fold, row, rows, set_rows
 from mojax.solvers.clusters.plan import Plan
 from mojax.solvers.contract import Estimate
 

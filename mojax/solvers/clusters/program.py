@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mojax.arrays import Array
-from mojax.loops import on_cpu
+from mojax.compiling import on_cpu
 from mojax.padding import pad_indices
 from mojax.solvers.layout import ZERO_CELL, Layout
 

@@ -8,8 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from mojax.archive import saved
+from mojax.checks import check_counts
+from mojax.compiling import native
 from mojax.graphs.structure import Structure
-from mojax.loops import blocked_sum, native
+from mojax.loops import blocked_sum
 from mojax.pytree import frozen, static
 from mojax.solvers import options
 from mojax.solvers.contract import Capacity, Estimate, Report, blank_report, improve, select
@@ -55,7 +57,7 @@ class DualDecomposition(Solver):
     is_native = False  # an optimiser may use any operation
 
     def __post_init__(self) -> None:
-        options.check_counts(max_steps=self.max_steps)
+        check_counts(most=options.MAX_COUNT, max_steps=self.max_steps)
         options.check_progress(self.min_progress)
         if self.smooth not in (False, True):
             raise TypeError(f"`smooth` must be True or False; got {self.smooth!r}.")

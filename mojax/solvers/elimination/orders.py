@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from mojax.solvers.layout import Layout
 
@@ -35,10 +33,7 @@ class _Graph:
 
     def __init__(self, layout: Layout) -> None:
         self.counts: list[int] = layout.num_actions.tolist()
-        self.neighbours: list[set[int]] = [set() for _ in self.counts]
-        for first, second in layout.neighbours().tolist():
-            self.neighbours[first].add(second)
-            self.neighbours[second].add(first)
+        self.neighbours = layout.neighbour_sets()
 
     def table_size(self, agent: int) -> int:
         return math.prod(map(self.counts.__getitem__, self.neighbours[agent]))
@@ -132,9 +127,7 @@ def find_order(layout: Layout, max_cells: int) -> Elimination:
     best = min_fill(0, NEAR_MISS * max_cells)
     if best.num_cells > 16 * size:
         # Grids and other banded graphs do better with a sweep than with any greedy rule.
-        pairs = layout.neighbours().astype(np.int32)
-        matrix = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(size, size)).tocsr()
-        for sweep in (range(size), reverse_cuthill_mckee(matrix).tolist()):
+        for sweep in (range(size), layout.banded_order().tolist()):
             found = follow_order(layout, sweep, min(best.num_cells, NEAR_MISS * max_cells))
             best = better(best, found) if found.complete else best
     for restart in range(MAX_RESTARTS):

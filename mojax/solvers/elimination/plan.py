@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mojax.arrays import Array
-from mojax.padding import pad_indices, round_up
+from mojax.padding import pad_indices, round_up, round_up_coarsely
 from mojax.pytree import frozen, static
 from mojax.solvers.elimination.orders import Elimination
 from mojax.solvers.layout import Layout
@@ -134,16 +134,11 @@ def build_plan(layout: Layout, elimination: Elimination, tile: int) -> Plan:
         num_buckets=np.asarray(len(buckets), np.int32),
         depth=np.asarray(depth, np.int32),
         tile=tile,
-        arena_size=_step(arena_size),
-        choices_size=_step(choices_size),
+        arena_size=round_up_coarsely(arena_size, 1024, cheap=2**18),
+        choices_size=round_up_coarsely(choices_size, 1024, cheap=2**18),
         choice_bytes=1 if max(counts) < 128 else 4,
         num_agents=layout.padded_agents,
     )
-
-
-def _step(size: int) -> int:
-    """Small buffers are cheap to clear, so they take coarser steps and share more programs."""
-    return max(1024, 1 << (size - 1).bit_length()) if size < 2**18 else round_up(size)
 
 
 @functools.lru_cache(maxsize=1024)

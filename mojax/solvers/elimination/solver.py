@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 
 from mojax.archive import saved
+from mojax.compiling import on_cpu
 from mojax.graphs.structure import Structure
-from mojax.loops import on_cpu
 from mojax.pytree import frozen, static
 from mojax.solvers import options
 from mojax.solvers.contract import Capacity, Report

@@ -10,13 +10,11 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from mojax.arrays import Array
+from mojax.compiling import on_cpu
 from mojax.graphs.lookup import Lookup, Stack, build_lookup
 from mojax.graphs.structure import Structure
-from mojax.loops import on_cpu
 from mojax.padding import pad_indices, pad_rows, round_up
 from mojax.pytree import frozen, static
 from mojax.solvers.layout import FORBIDDEN_CELL, ZERO_CELL, Layout, lay_out
@@ -168,11 +166,9 @@ def _list_edges(layout: Layout, counts: np.ndarray) -> _Edges:
 
 def _levels(layout: Layout) -> np.ndarray:
     """Returns [agent]: one more than the highest level among the agent's earlier neighbours."""
-    size, pairs = layout.num_agents, layout.neighbours().astype(np.int32)
-    matrix = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(size, size)).tocsr()
-    rank = np.argsort(reverse_cuthill_mckee(matrix)[::-1])
-    ranked = np.sort(rank[pairs], axis=1)
-    levels = [0] * size
+    rank = np.argsort(layout.banded_order()[::-1])
+    ranked = np.sort(rank[layout.neighbours()], axis=1)
+    levels = [0] * layout.num_agents
     for first, second in ranked[np.argsort(ranked[:, 0])].tolist():
         levels[second] = max(levels[second], levels[first] + 1)
     return np.array(levels)[rank]

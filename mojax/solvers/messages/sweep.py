@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from mojax.loops import add_rows, blocked_sum, fold, fold_at, gather, materialise, rows, set_rows
+from mojax.compiling import materialise
+from mojax.loops import add_rows, blocked_sum, fold, fold_at, gather, rows, set_rows
 from mojax.solvers.messages import edges
 from mojax.solvers.messages.edges import Messages, Shape
 from mojax.solvers.messages.plan import Plan

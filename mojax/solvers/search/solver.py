@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from mojax.archive import saved
+from mojax.checks import check_counts
 from mojax.graphs.structure import Structure
 from mojax.loops import fold, fold_at, write_lanes
 from mojax.pytree import frozen, static
@@ -52,7 +53,7 @@ class BranchAndBound(Solver):
     The nodes of one weight run side by side, in the lanes that other weights leave free.
 
     Args:
-        i_bound: of those bounds. By default, clusters have a few dozen cells at most.
+        i_bound: of those bounds. By default a cluster has up to 16 cells, or 128 with three agents.
         max_steps: passes over the graph for one weight, of which a node takes a few. Passes that
             run side by side are finished first. The bounds hold if it stops there.
         max_memory: bytes for the plan and all lanes. If one lane does not fit, `TooWideError`
@@ -64,7 +65,9 @@ class BranchAndBound(Solver):
     max_memory: float = static(default=2**31)
 
     def __post_init__(self) -> None:
-        options.check_counts(optional=True, i_bound=self.i_bound, max_steps=self.max_steps)
+        check_counts(
+            most=options.MAX_COUNT, optional=True, i_bound=self.i_bound, max_steps=self.max_steps
+        )
         options.check_memory(self.max_memory)
 
     def plan(self, structure: Structure) -> Plan:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from mojax.loops import fold, fold_at, materialise, read_lanes
+from mojax.compiling import materialise
+from mojax.loops import fold, fold_at, read_lanes
 from mojax.solvers.clusters import kernel
 from mojax.solvers.clusters.plan import Plan
 from mojax.solvers.contract import Estimate, select

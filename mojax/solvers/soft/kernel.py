@@ -12,7 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from mojax.loops import native, row, rows, set_rows
+from mojax.compiling import native
+from mojax.loops import row, rows, set_rows
 from mojax.parallel import lanewise
 from mojax.solvers.contract import select
 from mojax.solvers.layout import ZERO_CELL
