@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 import mojax
 from bench import per_weight, toulbar2_route
 from bench.measure import alone, run_parts, timed
-from mojax.loops import tuned_jit
+from mojax.compiling import tuned_jit
 
 VOLS, VELS = mojax.WeightedMiniBucket(i_bound=1), mojax.VariableElimination()
 
