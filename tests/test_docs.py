@@ -47,4 +47,4 @@ def test_the_commands_run(tmp_path, monkeypatch):
     lines = re.findall(r"^mojax (.*)", (ROOT / "docs/command-line.md").read_text("utf-8"), re.M)
 
     assert len(lines) > 5
-    assert [main(shlex.split(line)) for line in lines] == [0] * len(lines)
+    assert [main(shlex.split(line, comments=True)) for line in lines] == [0] * len(lines)

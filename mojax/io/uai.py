@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from mojax.graphs.stacking import MAX_MAGNITUDE
 from mojax.graphs.structure import MAX_ARITY, check_size
 from mojax.io.model import Model, read_scopes, stack_up
 from mojax.io.tokens import Tokens
@@ -36,10 +37,13 @@ def parse_uai(tokens: Tokens, *, logs: bool = False) -> Model:
     entries = tokens.take(int((scopes.sizes + 1).sum()), "the tables")
     tokens.finish("the last table")
 
-    for at in first + np.flatnonzero(~((entries < np.inf) & (logs | (entries >= 0))))[:1]:
-        expected = (
-            "a number or -inf" if logs else "a finite, non-negative number (logs go in a .LG file)"
-        )
+    if logs:
+        valid = (np.abs(entries) <= MAX_MAGNITUDE) | (entries == -np.inf)
+        expected = f"a number or -inf, and no number larger than {MAX_MAGNITUDE:g} in size"
+    else:
+        valid = (entries >= 0) & (entries < np.inf)
+        expected = "a finite, non-negative number (logs go in a .LG file)"
+    for at in first + np.flatnonzero(~valid)[:1]:
         raise ValueError(
             f"factor {starts.searchsorted(at, 'right') - 1} has the entry {tokens.word(at)!r}; "
             f"expected {expected}"
