@@ -75,6 +75,11 @@ def _declare_preferences(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _declare_loss(parser: argparse.ArgumentParser, flag: str) -> None:
+    text = "loss to allow: one number, or one per objective"
+    parser.add_argument(flag, type=per_objective, default=0.0, help=text)
+
+
 def describe(parser: argparse.ArgumentParser) -> None:
     """Describes a graph or a saved file, and can write a graph in another format."""
     _declare_graph(parser)
@@ -93,12 +98,7 @@ def solve(parser: argparse.ArgumentParser) -> None:
         help="variable elimination, branch and bound, mini-buckets or dual decomposition",
     )
     add("--i-bound", type=int, metavar="N", help="for wmb or bnb")
-    add(
-        "--atol",
-        type=per_objective,
-        default=0.0,
-        help="loss to allow: one number, or one per objective",
-    )
+    _declare_loss(parser, "--atol")
     add("--rtol", type=float, default=0.0, help="loss to allow, relative to the best payoff")
     add("--time-limit", type=float, metavar="SECONDS")
     add("--max-solves", type=int, metavar="N")
@@ -119,14 +119,8 @@ def front(parser: argparse.ArgumentParser) -> None:
     """Finds the Pareto front of a graph."""
     _declare_graph(parser)
     declare_outputs(parser, "the front")
-    add = parser.add_argument
-    add(
-        "--epsilon",
-        type=per_objective,
-        default=0.0,
-        help="loss to allow: one number, or one per objective",
-    )
-    add("--max-memory", type=float, default=2.0, metavar="GIB", help="default 2")
+    _declare_loss(parser, "--epsilon")
+    parser.add_argument("--max-memory", type=float, default=2.0, metavar="GIB", help="default 2")
     declare_progress(parser)
 
 

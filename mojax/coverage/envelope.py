@@ -74,7 +74,8 @@ class Envelope:
         )
         self._is_settled = np.zeros(len(self.value), bool)
         if interpolates:
-            self._inherit(earlier)
+            if earlier is not None:
+                self._inherit(earlier)
             self.bound_unsolved()
 
     def bound_unsolved(self) -> None:
@@ -83,12 +84,10 @@ class Envelope:
         self._interpolate(np.flatnonzero(is_unsolved & ~self._is_settled))
         self._is_settled[:] = True
 
-    def _inherit(self, earlier: "Envelope | None") -> None:
+    def _inherit(self, earlier: "Envelope") -> None:
         """Most corners outlast a round. One that its neighbours closed needs no new program."""
-        sources = (
-            np.flatnonzero(earlier.closed & (earlier.rows < 0)) if earlier else np.empty(0, int)
-        )
-        if earlier is None or len(sources) < MIN_INHERITED:
+        sources = np.flatnonzero(earlier.closed & (earlier.rows < 0))
+        if len(sources) < MIN_INHERITED:
             return
         corners = np.flatnonzero(self.rows < 0)
         old, new = (

@@ -33,11 +33,11 @@ def best_mixture(
     size, is_whole = queries.shape[1], exhaustive or len(queries) * len(points) <= ALL_PAIRS
     nearest = None if is_whole else _nearest_on_face(queries, points, costs, 3 * size)
     rows, shares = np.empty(queries.shape, np.int64), np.empty(queries.shape)
+    shared = np.arange(len(points) if is_whole else size)
     step = max(BLOCK // (size * (len(points) if is_whole else 4 * size)), 1)
 
     def solve(start: int) -> None:
         part = slice(start, start + step)
-        shared = np.arange(len(points) if nearest is None else size)
         candidates = np.broadcast_to(shared, (len(queries[part]), len(shared)))
         if nearest is not None:
             candidates = np.hstack([candidates, nearest[part]])

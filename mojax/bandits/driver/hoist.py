@@ -132,7 +132,7 @@ def hoist_policy(
         return policy, record
     select, selected = _hoist(method("select"), jax.random.key(0), state)
     is_pair = isinstance(selected, tuple) and len(selected) == 2
-    (arm_shape, reward_shape) = arms.shapes()
+    arm_shape, reward_shape = arms.shapes()
     arm = getattr(selected[0], "arm", None) if is_pair else None
     if arm is None or arm.shape != arm_shape or not jnp.issubdtype(arm.dtype, jnp.integer):
         wanted = "a joint action and its weight" if arm_shape else "one integer arm"

@@ -44,7 +44,7 @@ class GraphSpec:
 
     def spread(self, action: jax.Array, reward: jax.Array) -> tuple[jax.Array, jax.Array]:
         """Marks the cells [cell] of a joint action, and gives each cell its factor's `reward`."""
-        (stacks, order) = _layout(self.graph.structure, self.graph.stacking)
+        stacks, order = _layout(self.graph.structure, self.graph.stacking)
         shapes = self.graph.structure.shapes
         sizes = np.repeat(list(map(math.prod, shapes)), [len(starts) for *_, starts in stacks])
         factors = np.repeat(np.argsort(order), sizes)

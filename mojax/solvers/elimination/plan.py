@@ -134,6 +134,7 @@ def build_plan(layout: Layout, elimination: Elimination, tile: int) -> Plan:
         num_buckets=np.asarray(len(buckets), np.int32),
         depth=np.asarray(depth, np.int32),
         tile=tile,
+        # Small buffers are cheap to clear, so coarse steps go further here.
         arena_size=round_up_coarsely(arena_size, 1024, cheap=2**18),
         choices_size=round_up_coarsely(choices_size, 1024, cheap=2**18),
         choice_bytes=1 if max(counts) < 128 else 4,
